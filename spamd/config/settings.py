@@ -1,0 +1,56 @@
+"""Every setting. `conf/spamd-filter.yaml` describes them."""
+
+from ipaddress import ip_network
+from typing import Annotated
+
+from msgspec import Meta, field
+
+from spamd.config.actions import Actions, OutgoingActions, Overrides
+from spamd.config.delivery import Proxy, Quarantine
+from spamd.config.mailboxes import Mailboxes
+from spamd.config.section import Section
+from spamd.config.senders import Authentication, Dns, Lists
+from spamd.config.servers import Headers, Listen, Log, Milter, Spamc
+from spamd.config.web import Web
+
+Positive = Annotated[int, Meta(ge=1)]
+
+
+class Retention(Section, frozen=True):
+    training_days: Positive = 730
+    training_per_user: Positive = 50_000
+    history_days: Positive = 30
+
+
+class Settings(Section, frozen=True):
+    file: str | None = None  # where these were read from; not itself a setting
+    state: str = ""
+    store: str | None = None  # a postgresql:// URL; None is SQLite in the state folder
+    workers: Annotated[int, Meta(ge=1, le=256)] | None = None
+    trusted_relays: tuple[str, ...] = ("127.0.0.0/8", "::1")
+    listen: Listen = Listen()
+    milter: Milter = Milter()
+    spamc: Spamc = Spamc()
+    proxy: Proxy = Proxy()
+    web: Web = Web()
+    log: Log = Log()
+    headers: Headers = Headers()
+    mailboxes: Mailboxes = Mailboxes()
+    actions: Actions = Actions()
+    outgoing: OutgoingActions = OutgoingActions()
+    lists: Lists = Lists()
+    domains: dict[str, Overrides] = field(default_factory=dict)
+    users: dict[str, Overrides] = field(default_factory=dict)
+    dns: Dns = Dns()
+    authentication: Authentication = Authentication()
+    quarantine: Quarantine = Quarantine()
+    retention: Retention = Retention()
+
+    def __post_init__(self) -> None:
+        for relay in self.trusted_relays:
+            try:
+                ip_network(relay, strict=False)
+            except ValueError:
+                raise ValueError(f"trusted_relays: '{relay}' is not an address or a network") from None
+        if self.store and not self.store.startswith(("postgresql://", "postgres://")):
+            raise ValueError("store: expected a postgresql:// URL; leave it out for SQLite")

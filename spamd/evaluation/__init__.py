@@ -1,0 +1,1 @@
+"""Measuring the filter. The daemon never imports this package."""

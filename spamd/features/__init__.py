@@ -1,0 +1,1 @@
+"""A Message to numbers."""

@@ -1,0 +1,1 @@
+"""Reading mail from folders, files and IMAP."""

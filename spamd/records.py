@@ -1,0 +1,158 @@
+"""The records that carry a message through the filter: Mail, Message, Evidence, Verdict.
+
+Features, the step after Message, holds NumPy arrays and so lives in `spamd.features`.
+"""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+# The score that means spam. An operator's thresholds may sit elsewhere on the same scale.
+SPAM_SCORE = 5.0
+
+
+class Client(Struct, frozen=True):
+    """The host that handed a message over."""
+
+    address: str
+    name: str = ""
+    helo: str = ""
+
+
+class Envelope(Struct, frozen=True):
+    """Addresses come without angle brackets, spelled as the client sent them."""
+
+    recipients: tuple[str, ...]
+    sender: str | None = None  # "" is the null sender; None means that the protocol does not say
+    client: Client | None = None
+    login: str = ""
+    outgoing: bool = False
+    queue_id: str = ""
+
+
+class Mail(Struct, frozen=True):
+    """A message as it arrived. `raw` starts with the receiving MTA's own Received line."""
+
+    envelope: Envelope
+    raw: bytes
+
+
+class Link(Struct, frozen=True, array_like=True):
+    target: str
+    text: str = ""
+
+
+class Attachment(Struct, frozen=True, array_like=True):
+    name: str
+    content_type: str
+    checksum: int
+
+
+class Message(Struct, frozen=True, omit_defaults=True):
+    """What a reader would see, bounded, without anything that delivery adds.
+
+    The ledger stores this record, so its field names are part of the store's format.
+    """
+
+    # Lower-case names and unfolded values. Encoded words are left as they are.
+    headers: tuple[tuple[str, str], ...] = ()
+    subject: str = ""
+    author: str = ""  # the From address, in lower case
+    author_name: str = ""
+    relay: Client | None = None  # the last host before the trusted relays
+    text: str = ""  # the start of the visible text, with white space collapsed
+    rest: str = ""  # samples of the visible text past that start
+    hidden: str = ""
+    links: tuple[Link, ...] = ()
+    images: tuple[str, ...] = ()
+    markup: tuple[str, ...] = ()  # HTML tag names and MIME types
+    attachments: tuple[Attachment, ...] = ()
+    oddities: tuple[str, ...] = ()  # evidence names for what the reader met on its way
+
+    def header(self, name: str) -> str:
+        """The first value of a header, by its lower-case name; "" if there is none."""
+        for field, value in self.headers:
+            if field == name:
+                return value
+        return ""
+
+
+class Evidence(Struct, frozen=True):
+    """A named finding. `weight` is in score points and counts even before any training."""
+
+    name: str
+    weight: float = 0.0
+    detail: str = ""  # for `explain`; may quote the message
+
+
+class Opinion(Struct, frozen=True):
+    """What the learned stages make of a message, each in score points. They add up to `score`."""
+
+    bayes: float
+    svm: float
+    ensemble: float
+    spam_votes: int
+    voters: int
+
+    @property
+    def score(self) -> float:
+        return self.bayes + self.svm + self.ensemble
+
+
+class Action(StrEnum):
+    """From the most lenient to the most severe."""
+
+    PASS = "pass"
+    TAG = "tag"
+    QUARANTINE = "quarantine"
+    REJECT = "reject"
+
+
+class Verdict(Struct, frozen=True):
+    """One recipient's result. An alias gets the most lenient verdict of its mailboxes."""
+
+    recipient: str  # as in the envelope
+    users: tuple[str, ...]  # the mailboxes behind it
+    score: float
+    threshold: float
+    action: Action
+    evidence: tuple[Evidence, ...] = ()
+    opinion: Opinion | None = None  # None while the learned stages abstain
+    # Deciding words of the subject and body, with their share in points. When a mail has several
+    # mailboxes these come from the site's model alone, since one recipient may read another's copy.
+    words: tuple[tuple[str, float], ...] = ()
+
+    @property
+    def spam(self) -> bool:
+        return self.action is not Action.PASS
+
+
+class Scan(Struct, frozen=True):
+    mail: Mail
+    message: Message
+    identity: bytes
+    verdicts: tuple[Verdict, ...]  # one for each of the envelope's recipients, in order
+    authentication: str = ""  # the value of our Authentication-Results header, if look-ups ran
+
+
+class Lesson(Struct, frozen=True):
+    """One row of the ledger: a user's label for a message."""
+
+    number: int  # its place in the ledger's order of changes
+    user: str
+    identity: bytes
+    spam: bool
+    source: str
+    learned_at: int
+    evidence: tuple[str, ...]  # names of what the look-ups found when the message was scanned
+    message: Message
+    retracted: int | None = None  # the change that took it back
+
+
+class Outcome(StrEnum):
+    """What telling the ledger about a message did."""
+
+    LEARNED = "learned"
+    RELABELLED = "relabelled"
+    FORGOTTEN = "forgotten"
+    UNCHANGED = "unchanged"

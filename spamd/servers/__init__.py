@@ -1,0 +1,1 @@
+"""The daemon: its listeners and its processes."""

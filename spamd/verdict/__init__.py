@@ -1,0 +1,1 @@
+"""From scores and evidence to what happens to the mail."""
