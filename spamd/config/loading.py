@@ -40,7 +40,9 @@ def _checked_keys(value: Any, expected: msgspec.inspect.Type, where: str) -> Any
                 del fields["file"]
             for key in (value or {}).keys() - fields.keys():
                 raise msgspec.ValidationError(_unknown_key(str(key), list(fields), where))
-            return {key: _checked_keys(item, fields[key], f"{where}{key}.") for key, item in (value or {}).items()}
+            return {
+                key: _checked_keys(item, fields[key], f"{where}{key}.") for key, item in (value or {}).items()
+            }
         case msgspec.inspect.DictType() if isinstance(value, dict | None):
             inner = expected.value_type
             return {key: _checked_keys(item, inner, f"{where}{key}.") for key, item in (value or {}).items()}

@@ -2,7 +2,9 @@
 
 import random
 
-COMMON = "the a to and of for you your we with on this that is are will please from today now more our".split()
+COMMON = (
+    "the a to and of for you your we with on this that is are will please from today now more our".split()
+)
 HAM = """agenda minutes review draft budget meeting thursday report patch release garden dinner weekend
 photos school library invoice contract schedule notes kitchen train holiday question answer project
 chapter lecture branch server backup recipe parents concert tickets slides deadline feedback""".split()

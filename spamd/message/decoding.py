@@ -1,0 +1,52 @@
+"""Transfer encodings, charsets and encoded words, as forgiving as a mail client."""
+
+import binascii
+import re
+
+import webencodings
+
+_ENCODED_WORD = re.compile(r"=\?([^?\s*]++)[^?\s]*+\?([bBqQ])\?([^?]*+)\?=")
+_MAX_BASE64_RUNS = 5000
+
+
+def to_text(data: bytes, charset: str) -> str:
+    text: str = webencodings.decode(data, webencodings.lookup(charset) or webencodings.UTF8, "replace")[0]
+    return text
+
+
+def decode_body(data: bytes, transfer_encoding: str) -> bytes:
+    if transfer_encoding == "base64":
+        return decode_base64(data)
+    if transfer_encoding == "quoted-printable":
+        return binascii.a2b_qp(data)
+    return data
+
+
+def decode_base64(data: bytes) -> bytes:
+    """Skips junk, needs no padding, and reads on after padding, where `binascii` alone would stop."""
+    return b"".join([_decode_base64_run(run) for run in data.split(b"=", _MAX_BASE64_RUNS) if run])
+
+
+def _decode_base64_run(run: bytes) -> bytes:
+    try:
+        return binascii.a2b_base64(run + b"==")
+    except binascii.Error:  # one letter too many, which holds no whole byte
+        return binascii.a2b_base64(run + b"A==")[:-1]
+
+
+def decode_words(value: str) -> str:
+    """RFC 2047. Neighbouring words are joined before decoding, as senders split them mid-character."""
+    if "=?" not in value:
+        return value
+    pieces: list[str] = []
+    pending, pending_charset, position = b"", "", 0
+    for word in _ENCODED_WORD.finditer(value):
+        between = value[position : word.start()]
+        charset, encoded = word[1].lower(), word[3].encode()
+        adjacent = position > 0 and not between.strip()
+        if not adjacent or charset != pending_charset or charset == "iso-2022-jp":
+            pieces += to_text(pending, pending_charset), "" if adjacent else between
+            pending = b""
+        pending += decode_base64(encoded) if word[2] in "bB" else binascii.a2b_qp(encoded, header=True)
+        pending_charset, position = charset, word.end()
+    return "".join((*pieces, to_text(pending, pending_charset), value[position:]))

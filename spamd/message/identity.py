@@ -1,0 +1,21 @@
+"""Recognises a message again after delivery has changed its bytes."""
+
+from hashlib import sha256
+
+import msgspec
+
+from spamd.records import Message
+
+
+def identify(message: Message) -> bytes:
+    """Sixteen bytes. Message-ID alone would not do: spam omits and reuses it."""
+    stable = (
+        message.header("message-id"),
+        message.header("date"),
+        message.author,
+        message.subject,
+        message.text,
+        message.links,
+        message.attachments,
+    )
+    return sha256(msgspec.msgpack.encode(stable)).digest()[:16]
