@@ -1,0 +1,78 @@
+"""The dissimilarity ensemble as the daemon runs it: without scikit-learn, one weight for each landmark."""
+
+import zlib
+
+import msgspec
+import numpy as np
+from numba import njit
+
+from spamd.classify.dissimilarity import Floats, Landmarks
+
+_FLOAT = "<f8"
+
+
+class _Stored(msgspec.Struct, frozen=True):
+    measures: tuple[str, ...]
+    landmarks: int
+    points: bytes
+    weights: bytes
+    biases: bytes
+
+
+class Committee:
+    """Linear members, each a weighted sum of one measure's squared dissimilarities to the landmarks.
+
+    `weights` is measures x samples x landmarks, and `biases` is measures x samples.
+    """
+
+    def __init__(self, landmarks: Landmarks, weights: Floats, biases: Floats) -> None:
+        measures, points = len(landmarks.measures), len(landmarks.points)
+        self._landmarks = landmarks
+        self._weights = np.array(weights, dtype=np.float64, order="C").reshape(measures, -1, points)
+        self._biases = np.array(biases, dtype=np.float64).reshape(self._weights.size // points)
+
+    @property
+    def inputs(self) -> int:
+        return int(self._landmarks.points.shape[1])
+
+    def margins(self, row: Floats) -> Floats:
+        """One margin for each member. A positive one is a vote for spam."""
+        margins = self._biases.copy()
+        _add_weighted_squares(self._landmarks.dissimilarities(row[None]), self._weights, margins)
+        return margins
+
+    def to_bytes(self) -> bytes:
+        points = self._landmarks.points
+        arrays = (array.astype(_FLOAT).tobytes() for array in (points, self._weights, self._biases))
+        body = msgspec.msgpack.encode(_Stored(self._landmarks.measures, len(points), *arrays))
+        return _checksum(body) + body
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "Committee":
+        """Raises ValueError if the data is damaged."""
+        body = data[4:]
+        try:
+            if data[:4] != _checksum(body):
+                raise ValueError("wrong checksum")
+            stored = msgspec.msgpack.decode(body, type=_Stored)
+            points = np.frombuffer(stored.points, _FLOAT).reshape(stored.landmarks, -1)
+            weights, biases = np.frombuffer(stored.weights, _FLOAT), np.frombuffer(stored.biases, _FLOAT)
+            return cls(Landmarks(points, stored.measures), weights, biases)
+        except (ValueError, msgspec.DecodeError) as error:
+            raise ValueError(f"damaged ensemble: {error}") from error
+
+
+def _checksum(body: bytes) -> bytes:
+    return zlib.crc32(body).to_bytes(4)
+
+
+@njit(cache=True, nogil=True, fastmath={"reassoc"})  # a sum vectorises only if it may be reordered
+def _add_weighted_squares(dissimilarities: Floats, weights: Floats, margins: Floats) -> None:
+    measures, samples, points = weights.shape
+    for measure in range(measures):
+        for sample in range(samples):
+            total = 0.0
+            for point in range(points):
+                value = dissimilarities[0, measure, point]
+                total += weights[measure, sample, point] * value * value
+            margins[measure * samples + sample] += total
