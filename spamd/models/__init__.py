@@ -1,0 +1,1 @@
+"""The models on disk: how they follow the ledger, and how they score."""
