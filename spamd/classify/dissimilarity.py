@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numba import njit
+from numba import int64, njit
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
@@ -41,8 +41,13 @@ class Landmarks:
         self.points = np.array(points, dtype=np.float64, order="C")
         self.measures = tuple(measures)
         self._codes = np.array([MEASURES.index(name) for name in measures], dtype=np.int64)
-        tables = (self.points, *_describe(self.points))
-        self._tables = tuple(np.moveaxis(table, 0, -1).copy() for table in tables)
+        directions, orders, order_scales = _describe(self.points)
+        self._tables = (
+            self.points.T.copy(),
+            directions.transpose(1, 2, 0).copy(),
+            orders.transpose(1, 2, 0).copy(),
+            order_scales,
+        )
 
     def dissimilarities(self, rows: Floats) -> Floats:
         """An array of rows x measures x landmarks."""
@@ -85,7 +90,7 @@ def _fill_descriptions(rows: Floats, directions: Floats, orders: Words, order_sc
             directions[row, 1, column] = value - rows[row, 0] - mean_offset
             rank = 0
             for other in range(column):
-                greater, less = np.int64(value > rows[row, other]), np.int64(value < rows[row, other])
+                greater, less = int(value > rows[row, other]), int(value < rows[row, other])
                 rank += greater - less
                 directions[row, 2, other] -= greater - less
                 orders[row, 0, pair >> 6] |= np.uint64((greater | less) << (pair & 63))
@@ -103,10 +108,12 @@ def _fill_descriptions(rows: Floats, directions: Floats, orders: Words, order_sc
                 directions[row, kind, column] *= scale
 
 
-@intrinsic
-def _count_bits(typing_context: Any, word: Any) -> Any:
-    """The processor's population count, for which Numba has no function."""
-    return word(word), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
+def _population_count(typing_context: Any, word: Any) -> Any:
+    """The processor's instruction, for which Numba has no function."""
+    return int64(word), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
+
+
+_count_bits: Any = intrinsic(_population_count)
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
@@ -132,7 +139,7 @@ def _compare(
                     for point in range(count):
                         untied = differ & point_orders[0, word, point]
                         discordant = untied & (greater ^ point_orders[1, word, point])
-                        out[point] += np.int64(_count_bits(untied)) - 2 * np.int64(_count_bits(discordant))
+                        out[point] += _count_bits(untied) - 2 * _count_bits(discordant)
                 for point in range(count):
                     out[point] = out[point] * order_scales[row] * point_order_scales[point]
             elif code >= _COSINE:
