@@ -1,18 +1,21 @@
 """A deep belief network: restricted Boltzmann machines stacked greedily, then tuned together on labels."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
+from itertools import chain
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
-from scipy.special import expit
-from sklearn.neural_network import BernoulliRBM
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import expit, logit
 from sklearn.preprocessing import MinMaxScaler
-from sklearn.utils import check_random_state, gen_batches
+from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from spamd.classify.binary import BinaryClassifier
 from spamd.classify.dissimilarity import Floats
+
+Indices = NDArray[np.intp]
 
 _MOMENTUM = 0.9
 
@@ -21,12 +24,15 @@ class Layer(NamedTuple):
     weights: Floats  # inputs x units
     biases: Floats
 
+    def activate(self, inputs: Floats) -> Floats:
+        return np.asarray(expit(inputs @ self.weights + self.biases))
+
 
 def forward(layers: Sequence[Layer], rows: Floats) -> tuple[list[Floats], Floats]:
     """Each layer's input, and the log-odds that the last layer gives."""
     inputs = [rows]
-    for weights, biases in layers[:-1]:
-        inputs.append(expit(inputs[-1] @ weights + biases))
+    for layer in layers[:-1]:
+        inputs.append(layer.activate(inputs[-1]))
     return inputs, (inputs[-1] @ layers[-1].weights + layers[-1].biases)[:, 0]
 
 
@@ -53,10 +59,10 @@ class DeepBeliefNetwork(BinaryClassifier):
     def __init__(
         self,
         hidden: Sequence[int] = (64, 64),
-        learning_rate: float = 0.3,
+        learning_rate: float = 0.1,
         decay: float = 0.95,
         epochs: int = 30,
-        pretraining_rate: float = 0.3,
+        pretraining_rate: float = 0.05,
         pretraining_epochs: int = 5,
         batch_size: int = 32,
         random_state: Any = 0,
@@ -76,8 +82,12 @@ class DeepBeliefNetwork(BinaryClassifier):
         chance = check_random_state(self.random_state)
         self.scaler_ = MinMaxScaler(clip=True).fit(rows)
         rows = self.scaler_.transform(rows)
-        # A machine takes its batches in the order given, and mail often comes sorted by class.
-        self.layers_ = self._pretrain(chance.permutation(rows), chance)
+        self.layers_: list[Layer] = []
+        visible = rows
+        for units in self.hidden:
+            self.layers_.append(self._pretrain(visible, units, chance))
+            visible = self.layers_[-1].activate(visible)
+        self.layers_.append(Layer(np.zeros((visible.shape[1], 1)), np.zeros(1)))
         self._fine_tune(rows, targets, chance)
         return self
 
@@ -90,30 +100,56 @@ class DeepBeliefNetwork(BinaryClassifier):
         log_odds = self.decision_function(X)
         return np.column_stack([expit(-log_odds), expit(log_odds)])
 
-    def _pretrain(self, visible: Floats, chance: np.random.RandomState) -> list[Layer]:
-        layers = []
-        for units in self.hidden:
-            machine = BernoulliRBM(
-                units,
-                learning_rate=self.pretraining_rate,
-                batch_size=self.batch_size,
-                n_iter=self.pretraining_epochs,
-                random_state=chance,
-            )
-            visible = machine.fit_transform(visible)
-            layers.append(Layer(machine.components_.T.copy(), machine.intercept_hidden_))
-        return [*layers, Layer(chance.normal(scale=0.1, size=(visible.shape[1], 1)), np.zeros(1))]
+    def _pretrain(self, visible: Floats, units: int, chance: np.random.RandomState) -> Layer:
+        """One machine, by one-step contrastive divergence.
+
+        scikit-learn's BernoulliRBM starts from weights so small that a stack of them passes no signal on.
+        """
+        layer = _random_layer(visible.shape[1], units, chance)
+        visible_biases = logit(visible.mean(axis=0).clip(0.01, 0.99))
+
+        def slopes(batch: Indices) -> list[Floats]:
+            seen = visible[batch]
+            hidden = layer.activate(seen)
+            states = chance.random_sample(hidden.shape) < hidden
+            rebuilt = expit(states @ layer.weights.T + visible_biases)
+            rebuilt_hidden = layer.activate(rebuilt)
+            return [
+                (rebuilt.T @ rebuilt_hidden - seen.T @ hidden) / len(batch),
+                (rebuilt_hidden - hidden).mean(axis=0),
+                (rebuilt - seen).mean(axis=0),
+            ]
+
+        rates = [self.pretraining_rate] * self.pretraining_epochs
+        self._descend([*layer, visible_biases], slopes, rates, len(visible), chance)
+        return layer
 
     def _fine_tune(self, rows: Floats, targets: Floats, chance: np.random.RandomState) -> None:
-        parameters = [array for layer in self.layers_ for array in layer]
-        velocities = [np.zeros_like(array) for array in parameters]
-        for epoch in range(self.epochs):
-            rate = self.learning_rate * self.decay**epoch
-            order = chance.permutation(len(rows))
-            for batch in gen_batches(len(rows), self.batch_size):
-                found = gradients(self.layers_, rows[order[batch]], targets[order[batch]])
-                slopes = (array for layer in found for array in layer)
-                for parameter, velocity, slope in zip(parameters, velocities, slopes, strict=True):
+        def slopes(batch: Indices) -> list[Floats]:
+            return list(chain(*gradients(self.layers_, rows[batch], targets[batch])))
+
+        rates = [self.learning_rate * self.decay**epoch for epoch in range(self.epochs)]
+        self._descend(list(chain(*self.layers_)), slopes, rates, len(rows), chance)
+
+    def _descend(
+        self,
+        parameters: list[Floats],
+        slopes: Callable[[Indices], list[Floats]],
+        rates: list[float],
+        count: int,
+        chance: np.random.RandomState,
+    ) -> None:
+        """Stochastic descent with momentum, in place: one pass over `count` rows for each rate."""
+        velocities = [np.zeros_like(parameter) for parameter in parameters]
+        for rate in rates:
+            for batch in np.array_split(chance.permutation(count), math.ceil(count / self.batch_size)):
+                for parameter, velocity, slope in zip(parameters, velocities, slopes(batch), strict=True):
                     velocity *= _MOMENTUM
                     velocity -= rate * slope
                     parameter += velocity
+
+
+def _random_layer(inputs: int, units: int, chance: np.random.RandomState) -> Layer:
+    """Weights that keep the signal's size through a sigmoid, whose slope is at most a quarter."""
+    weights = chance.normal(scale=4 * math.sqrt(2 / (inputs + units)), size=(inputs, units))
+    return Layer(weights, np.zeros(units))

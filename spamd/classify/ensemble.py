@@ -127,6 +127,11 @@ class DissimilarityEnsemble(BinaryClassifier):
                 biases.append(constant + member.intercept_)
         return Committee(self.embedding_.landmarks_, np.array(weights), np.array(biases))
 
+    @property
+    def metric(self) -> Sequence[str]:
+        """Where scikit-learn looks to tell precomputed dissimilarities from a precomputed kernel."""
+        return self.measures
+
     def _embed(self, X: ArrayLike) -> Floats:
         check_is_fitted(self)
         rows = validate_data(self, X, reset=False, allow_nd=self.measures == PRECOMPUTED)
