@@ -13,10 +13,15 @@ import zstandard
 from msgspec import Struct
 
 from spamd.records import Lesson, Message, Outcome
-from spamd.store.database import Database, Row
+from spamd.store.database import BATCH, Counters, Database, Row, slots, where
 
 _COLUMNS = "number, mailbox, identity, spam, source, learned_at, evidence, excerpt, retracted"
+_RETRACT = "UPDATE ledger SET retracted = ?, retracted_at = ? WHERE number = ?"
+_TALLY = "count(*) - sum(spam), sum(spam)"
 _PAGE = 200
+_DAY = 86400
+# A host that has been away for longer than this rebuilds its models instead of catching up.
+_KEEP_RETRACTED = 2 * _DAY
 
 
 class Label(Struct, frozen=True):
@@ -35,9 +40,22 @@ class Marks(Struct, frozen=True):
     purged: int  # a follower that has not reached this change can no longer catch up, and must start anew
 
 
+class Counts(Struct, frozen=True):
+    ham: int = 0
+    spam: int = 0
+    last_learned_at: int | None = None
+
+
+class Day(Struct, frozen=True):
+    start: int  # midnight, UTC
+    ham: int
+    spam: int
+
+
 class Ledger:
     def __init__(self, database: Database) -> None:
         self._database = database
+        self._counters = Counters(database, "counters")
         self._compressor = zstandard.ZstdCompressor(level=1)
         self._decompressor = zstandard.ZstdDecompressor()
         self._decoder = msgspec.msgpack.Decoder(Message)
@@ -46,11 +64,11 @@ class Ledger:
         """All of them, durably, or none."""
         outcomes = []
         with self._database.transaction():
-            head = self._lock_head()
+            head = self._counters.lock("head")
             for label in labels:
                 outcome, head = self._record(user, label, head)
                 outcomes.append(outcome)
-            self._set("head", head)
+            self._counters.set("head", head)
         return outcomes
 
     def _record(self, user: str, label: Label, head: int) -> tuple[Outcome, int]:
@@ -62,7 +80,7 @@ class Ledger:
             return Outcome.UNCHANGED, head
         if earlier:
             head += 1
-            self._database.execute("UPDATE ledger SET retracted = ? WHERE number = ?", head, earlier[0][0])
+            self._database.execute(_RETRACT, head, int(time.time()), earlier[0][0])
         if label.spam is None:
             return Outcome.FORGOTTEN, head
         self._database.execute(
@@ -74,7 +92,7 @@ class Ledger:
         return Outcome.RELABELLED if earlier else Outcome.LEARNED, head + 1
 
     def marks(self) -> Marks:
-        counters = dict(self._database.query("SELECT name, value FROM counters"))
+        counters = self._counters.read()
         return Marks(counters["store"], counters["head"], counters["purged"])
 
     def changes(self, after: int, through: int) -> list[Lesson]:
@@ -101,7 +119,7 @@ class Ledger:
         """In the order asked for, leaving out those that no longer exist."""
         for start in range(0, len(numbers), _PAGE):
             page = numbers[start : start + _PAGE]
-            sql = f"SELECT {_COLUMNS} FROM ledger WHERE number IN ({', '.join('?' * len(page))})"
+            sql = f"SELECT {_COLUMNS} FROM ledger WHERE number IN ({slots(len(page))})"
             rows = {row[0]: row for row in self._database.query(sql, *page)}
             yield from (self._lesson(rows[number]) for number in page if number in rows)
 
@@ -120,11 +138,103 @@ class Ledger:
             retracted,
         )
 
-    def _lock_head(self) -> int:
-        head: int = self._database.query(
-            "UPDATE counters SET value = value WHERE name = 'head' RETURNING value"
-        )[0][0]
-        return head
+    def counts(self, user: str | None = None) -> Counts:
+        """The labels that stand: a user's, or the whole site's."""
+        condition, values = where({"mailbox = ?": user})
+        sql = f"SELECT {_TALLY}, max(learned_at) FROM ledger WHERE retracted IS NULL AND {condition}"
+        ham, spam, last = self._database.query(sql, *values)[0]
+        return Counts(ham or 0, spam or 0, last)
 
-    def _set(self, counter: str, value: int) -> None:
-        self._database.execute("UPDATE counters SET value = ? WHERE name = ?", value, counter)
+    def counts_by_user(self) -> dict[str, Counts]:
+        rows = self._database.query(
+            f"SELECT mailbox, {_TALLY}, max(learned_at) FROM ledger WHERE retracted IS NULL GROUP BY mailbox"
+        )
+        return {user: Counts(*counts) for user, *counts in sorted(rows)}
+
+    def corrections_by_day(self, days: int = 30) -> list[Day]:
+        """The labels that stand, by the day that they were given: oldest first, through today."""
+        first = int(time.time()) // _DAY - days + 1
+        rows = self._database.query(
+            f"SELECT learned_at / {_DAY}, {_TALLY} FROM ledger"
+            " WHERE retracted IS NULL AND learned_at >= ? GROUP BY 1",
+            first * _DAY,
+        )
+        found = {day: (ham, spam) for day, ham, spam in rows}
+        return [Day(day * _DAY, *found.get(day, (0, 0))) for day in range(first, first + days)]
+
+    def undo(
+        self,
+        user: str | None,
+        since: float | None = None,
+        until: float | None = None,
+        source: str | None = None,
+    ) -> int:
+        """Takes back the labels given from `since` up to, but not at, `until`. `user` None is everyone.
+
+        A source also stands for all that is inside it: `/Junk` for `/Junk/cur/1`, but not `/Junk2`.
+        """
+        condition, values = where({"mailbox = ?": user, "learned_at >= ?": since, "learned_at < ?": until})
+        rows = self._database.query(
+            f"SELECT number, source FROM ledger WHERE retracted IS NULL AND {condition}", *values
+        )
+        inside = tuple((source or "").rstrip("/:#") + separator for separator in "/:#")
+        return self._retract(
+            [row[0] for row in rows if source in (None, row[1]) or row[1].startswith(inside)]
+        )
+
+    def expire(self, now: float, keep_days: int, per_user: int) -> int:
+        """Takes back the labels past either limit, and drops the rows that followers have had time to see."""
+        old = self._database.query(
+            "SELECT number FROM ledger WHERE retracted IS NULL AND learned_at < ?",
+            int(now) - keep_days * _DAY,
+        )
+        expired = self._retract([number for (number,) in old], now)
+        for user, counts in self.counts_by_user().items():
+            if counts.ham + counts.spam > per_user:
+                expired += self._retract(self._surplus(user, counts, per_user), now)
+        last = self._database.query(
+            "SELECT max(retracted) FROM ledger WHERE retracted IS NOT NULL AND retracted_at < ?",
+            int(now) - _KEEP_RETRACTED,
+        )[0][0]
+        if last:
+            self._counters.raise_to("purged", last)
+            self._database.delete_in_batches("ledger", "number", "retracted <= ?", last)
+        return expired
+
+    def _surplus(self, user: str, counts: Counts, limit: int) -> list[int]:
+        """The oldest of the larger class go first, so that a flood of spam never displaces the rare ham."""
+        keep_ham = min(counts.ham, max(limit // 2, limit - counts.spam))
+        sql = (
+            "SELECT number FROM ledger WHERE retracted IS NULL AND mailbox = ? AND spam = ?"
+            " ORDER BY learned_at, number LIMIT ?"
+        )
+        rows = self._database.query(sql, user, 0, counts.ham - keep_ham)
+        rows += self._database.query(sql, user, 1, max(0, counts.spam - (limit - keep_ham)))
+        return [number for (number,) in rows]
+
+    def _retract(self, numbers: list[int], now: float | None = None) -> int:
+        numbers, total, moment = sorted(numbers), 0, int(now or time.time())
+        for start in range(0, len(numbers), BATCH):
+            page = numbers[start : start + BATCH]
+            with self._database.transaction():
+                head = self._counters.lock("head")
+                sql = f"SELECT number FROM ledger WHERE number IN ({slots(len(page))}) AND retracted IS NULL"
+                standing = sorted(self._database.query(sql, *page))
+                self._database.execute_many(
+                    _RETRACT, [(change, moment, row[0]) for change, row in enumerate(standing, head + 1)]
+                )
+                self._counters.set("head", head + len(standing))
+            total += len(standing)
+            self._database.give_way()
+        return total
+
+    def erase(self, user: str) -> int:
+        """Deletes a user's rows, and says how many stood. Followers cannot unlearn them, and start anew."""
+        with self._database.transaction():
+            head = self._counters.lock("head")
+            stood = self._database.execute("DELETE FROM ledger WHERE retracted IS NULL AND mailbox = ?", user)
+            sql = "DELETE FROM ledger WHERE retracted IS NOT NULL AND mailbox = ?"
+            if self._database.execute(sql, user) or stood:
+                self._counters.set("head", head + 1)
+                self._counters.set("purged", head + 1)
+        return stood

@@ -1,0 +1,24 @@
+"""How far training has read each of a user's folders. A position means something only to its writer."""
+
+from spamd.store.database import Database
+
+
+class Cursors:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def get(self, user: str, source: str) -> bytes | None:
+        rows = self._database.query(
+            "SELECT position FROM cursors WHERE mailbox = ? AND source = ?", user, source
+        )
+        return rows[0][0] if rows else None
+
+    def put(self, user: str, source: str, position: bytes) -> None:
+        self._database.execute(
+            "INSERT INTO cursors VALUES (?, ?, ?)"
+            " ON CONFLICT (mailbox, source) DO UPDATE SET position = excluded.position",
+            *(user, source, position),
+        )
+
+    def erase(self, user: str) -> int:
+        return self._database.execute("DELETE FROM cursors WHERE mailbox = ?", user)

@@ -1,0 +1,218 @@
+"""Held mail: the bytes once, and a hold for each recipient."""
+
+import builtins
+import json
+import os
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from spamd.records import Envelope
+from spamd.store.database import BATCH, LONGEST_KEY, Database, containing, slots, where
+
+# Longer than a delivery may take. After it, a release that crashed can be tried again.
+LEASE_SECONDS = 900.0
+_ID_LETTERS = "0123456789abcdefghjkmnpqrstvwxyz"
+_ORDERS = {"newest": "time DESC, id", "score": "score, time DESC, id"}
+
+
+class Hold(Struct, frozen=True):
+    recipient: str  # as in the envelope
+    users: tuple[str, ...]
+    score: float
+    tests: tuple[str, ...] = ()
+    report: str = ""
+
+
+class Held(Struct, frozen=True):
+    id: str
+    time: float
+    envelope: Envelope  # names this recipient alone
+    recipient: str
+    users: tuple[str, ...]
+    subject: str
+    author: str
+    score: float
+    tests: tuple[str, ...]
+    report: str
+    size: int
+
+
+class Filters(Struct, frozen=True, kw_only=True):
+    """All that are given must match. Of `recipient`, `sender` and `text` any part does, in any case."""
+
+    user: str | None = None
+    recipient: str | None = None
+    sender: str | None = None  # in the envelope or the From header
+    text: str | None = None  # in the subject or any of the addresses
+    since: float | None = None
+    until: float | None = None
+    min_score: float | None = None
+    max_score: float | None = None
+    order: Literal["newest", "score"] = "newest"  # "score" is lowest first: the likeliest mistakes
+    limit: int | None = None
+    offset: int = 0
+
+
+_ALL = Filters()
+
+
+class Quarantine:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def hold(
+        self, raw: bytes, envelope: Envelope, holds: Sequence[Hold], subject: str = "", author: str = ""
+    ) -> list[str]:
+        """An id for each hold. All of them are on disk when this returns, or none is."""
+        body, now = _new_id(), time.time()
+        senders = f"{envelope.sender or ''}\n{author}".casefold()
+        ids = [_new_id() for _ in holds]
+        rows, holders = [], []
+        for id, hold in zip(ids, holds, strict=True):
+            own = msgspec.structs.replace(envelope, recipients=(hold.recipient,))
+            held = Held(
+                id,
+                now,
+                own,
+                hold.recipient,
+                (),
+                subject,
+                author,
+                hold.score,
+                hold.tests,
+                hold.report,
+                len(raw),
+            )
+            # Unlike a text column, JSON keeps every character, and a release needs the exact addresses.
+            details = json.dumps(msgspec.to_builtins(held))
+            recipient = hold.recipient.casefold()
+            rows.append((id, body, now, 0.0, hold.score, recipient, senders, subject.casefold(), details))
+            holders += [(id, user) for user in {user[:LONGEST_KEY] for user in hold.users}]
+        with self._database.transaction():
+            self._database.execute("INSERT INTO bodies VALUES (?, ?)", body, raw)
+            self._database.execute_many(f"INSERT INTO holds VALUES ({slots(9)})", rows)
+            self._database.execute_many("INSERT INTO holders VALUES (?, ?)", holders)
+        return ids
+
+    def list(self, filters: Filters = _ALL) -> list[Held]:
+        condition, values = _matching(filters)
+        limit = 2**62 if filters.limit is None else filters.limit
+        return self._select(
+            f"{condition} ORDER BY {_ORDERS[filters.order]} LIMIT ? OFFSET ?", *values, limit, filters.offset
+        )
+
+    def count(self, filters: Filters = _ALL) -> int:
+        condition, values = _matching(filters)
+        count: int = self._database.query(f"SELECT count(*) FROM holds WHERE {condition}", *values)[0][0]
+        return count
+
+    def users(self, since: float = 0.0) -> dict[str, int]:
+        """How many messages are held for each user who has any from that time on."""
+        sql = "SELECT mailbox, count(*) FROM holders JOIN holds ON id = hold WHERE time >= ? GROUP BY mailbox"
+        return dict(sorted(self._database.query(sql, since)))
+
+    def get(self, id: str) -> Held | None:
+        return next(iter(self._select("id = ?", id)), None)
+
+    def raw(self, id: str) -> bytes | None:
+        rows = self._database.query(
+            "SELECT raw FROM bodies JOIN holds ON body = bodies.id WHERE holds.id = ?", id
+        )
+        return rows[0][0] if rows else None
+
+    def claim(self, id: str, seconds: float = LEASE_SECONDS) -> bool:
+        """True for one caller only, on any host, until it unclaims the message or its lease ends."""
+        now = self._database.clock
+        sql = f"UPDATE holds SET claimed_until = {now} + ? WHERE id = ? AND claimed_until <= {now}"
+        return bool(self._database.execute(sql, seconds, id))
+
+    def unclaim(self, id: str) -> None:
+        self._database.execute("UPDATE holds SET claimed_until = 0 WHERE id = ?", id)
+
+    def delete(self, id: str) -> bool:
+        """Whether there was such a message."""
+        return bool(self._delete("id = ?", id))
+
+    def expire(self, before: float) -> int:
+        expired = self._delete(f"time < ? AND claimed_until <= {self._database.clock}", before)
+        self._drop_bodies(
+            [body for (body,) in self._database.query(f"SELECT id FROM bodies WHERE {_UNHELD}")]
+        )
+        return expired
+
+    def erase(self, user: str) -> int:
+        """Mail for an alias stays for its other mailboxes."""
+        user = user[:LONGEST_KEY]
+        erased = self._delete(
+            "id IN (SELECT hold FROM holders WHERE mailbox = ?)"
+            " AND NOT EXISTS (SELECT 1 FROM holders WHERE hold = id AND mailbox <> ?)",
+            *(user, user),
+        )
+        return erased + self._database.execute("DELETE FROM holders WHERE mailbox = ?", user)
+
+    def _select(self, condition: str, *values: object) -> builtins.list[Held]:
+        details = dict(self._database.query(f"SELECT id, details FROM holds WHERE {condition}", *values))
+        ids, users = list(details), defaultdict(list)
+        for start in range(0, len(ids), BATCH):
+            page = ids[start : start + BATCH]
+            sql = f"SELECT hold, mailbox FROM holders WHERE hold IN ({slots(len(page))})"
+            for id, user in sorted(self._database.query(sql, *page)):
+                users[id].append(user)
+        return [
+            msgspec.convert(json.loads(text) | {"users": users[id]}, Held) for id, text in details.items()
+        ]
+
+    def _delete(self, condition: str, *values: object) -> int:
+        some = f"SELECT id FROM holds WHERE {condition} LIMIT ?"
+        sql = f"DELETE FROM holds WHERE id IN ({some}) RETURNING id, body"
+        total = 0
+        while True:
+            with self._database.transaction():
+                rows = self._database.query(sql, *values, BATCH)
+                self._database.execute_many("DELETE FROM holders WHERE hold = ?", [row[:1] for row in rows])
+            # After the commit: of two hosts that delete a body's last holds, one then sees both gone.
+            self._drop_bodies([body for _, body in rows])
+            total += len(rows)
+            if len(rows) < BATCH:
+                return total
+
+    def _drop_bodies(self, bodies: builtins.list[str]) -> None:
+        """A few at a time, as they may be large."""
+        for start in range(0, len(bodies), 20):
+            if start:
+                self._database.give_way()
+            page = bodies[start : start + 20]
+            self._database.execute(
+                f"DELETE FROM bodies WHERE id IN ({slots(len(page))}) AND {_UNHELD}", *page
+            )
+
+
+_UNHELD = "NOT EXISTS (SELECT 1 FROM holds WHERE body = bodies.id)"
+
+
+def _new_id() -> str:
+    return "".join(_ID_LETTERS[byte % 32] for byte in os.urandom(12))
+
+
+def _matching(filters: Filters) -> tuple[str, list[object]]:
+    parts = {
+        "recipient": filters.recipient,
+        "senders": filters.sender,
+        "words || ' ' || senders || ' ' || recipient": filters.text,
+    }
+    user = filters.user and filters.user[:LONGEST_KEY]
+    return where(
+        {f"{sql} LIKE ? ESCAPE '!'": containing(part.casefold()) for sql, part in parts.items() if part}
+        | {
+            "id IN (SELECT hold FROM holders WHERE mailbox = ?)": user,
+            "time >= ?": filters.since,
+            "time < ?": filters.until,
+            "score >= ?": filters.min_score,
+            "score <= ?": filters.max_score,
+        }
+    )
