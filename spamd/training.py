@@ -1,0 +1,40 @@
+"""Turns a user's word on a message into a row of the ledger. The models follow from there."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from spamd.config.settings import Settings
+from spamd.message.identity import identify
+from spamd.message.reader import MessageReader
+from spamd.records import Outcome
+from spamd.store.ledger import Label
+from spamd.store.store import Store
+
+# Our digest quotes the subjects of spam, and lies read in the Inbox. Forging it gains nothing,
+# as a message that has it can still be learned as spam.
+DIGEST_HEADER = "x-quarantine-digest"
+
+
+class Trainer:
+    def __init__(self, settings: Settings, store: Store) -> None:
+        self._reader = MessageReader(settings)
+        self._store = store
+
+    def label(self, raw: bytes, spam: bool | None, source: str) -> Label:
+        """`spam` None takes an earlier label back."""
+        message = self._reader.read(raw)
+        if spam is False and message.header(DIGEST_HEADER):
+            spam = None
+        return Label(identify(message), message, spam, source)
+
+    def teach(self, user: str, labels: Sequence[Label]) -> list[Outcome]:
+        """Records all of them or none, each with what the look-ups found when it was scanned."""
+        found = self._store.history.evidence([label.identity for label in labels])
+        return self._store.ledger.record(
+            user,
+            [
+                replace(label, evidence=found[label.identity]) if label.identity in found else label
+                for label in labels
+            ],
+        )
