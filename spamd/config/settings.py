@@ -10,7 +10,7 @@ from spamd.config.delivery import Proxy, Quarantine
 from spamd.config.mailboxes import Mailboxes
 from spamd.config.section import Section
 from spamd.config.senders import Authentication, Dns, Lists
-from spamd.config.servers import Headers, Listen, Log, Milter, Spamc
+from spamd.config.servers import Daemon, Headers, Listen, Log, Milter, Spamc
 from spamd.config.web import Web
 
 Positive = Annotated[int, Meta(ge=1)]
@@ -28,6 +28,7 @@ class Settings(Section, frozen=True):
     store: str | None = None  # a postgresql:// URL; None is SQLite in the state folder
     workers: Annotated[int, Meta(ge=1, le=256)] | None = None
     trusted_relays: tuple[str, ...] = ("127.0.0.0/8", "::1")
+    daemon: Daemon = Daemon()
     listen: Listen = Listen()
     milter: Milter = Milter()
     spamc: Spamc = Spamc()

@@ -1,0 +1,63 @@
+"""`spamd-filter explain`: where a message's score comes from."""
+
+import argparse
+import asyncio
+from collections.abc import Iterator
+
+from spamd.cli.scoring import open_pipeline
+from spamd.cli.terminal import printable
+from spamd.errors import SpamdError
+from spamd.mailboxes.sources import Skipped, read_path
+from spamd.models.generation import NEEDED
+from spamd.records import Envelope, Mail, Scan
+from spamd.verdict.headers import shown_score
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("path", nargs="?", default="-", metavar="PATH", help="one message (default: stdin)")
+    parser.add_argument("--user", default="", help="score for this user (default: one who has never trained)")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    raw = _one_message(arguments.path)
+    with open_pipeline(arguments, words=15) as pipeline:
+        scan = asyncio.run(pipeline.scan(Mail(Envelope((arguments.user,)), raw)))
+    for line in _explanation(scan):
+        print(printable(line))
+    return 0
+
+
+def _one_message(path: str) -> bytes:
+    found = read_path(path)
+    first = next(found, None)
+    if first is None or isinstance(first, Skipped):
+        raise SpamdError(printable(f"{path}: {first.reason if first else 'holds no message'}"))
+    if next(found, None) is not None:
+        raise SpamdError(printable(f"{path} holds several messages: explain takes one, scan takes many"))
+    return first.raw
+
+
+def _explanation(scan: Scan) -> Iterator[str]:
+    verdict = scan.verdicts[0]
+    yield f"From:    {scan.message.author}"
+    yield f"Subject: {scan.message.subject}"
+    yield (
+        f"Verdict: {'spam' if verdict.spam else 'ham'}, score {shown_score(verdict):.1f}"
+        f" (threshold {verdict.threshold:.1f}), action {verdict.action}"
+    )
+    yield from ("", "Stages")
+    if opinion := verdict.opinion:
+        votes = (
+            f"{opinion.spam_votes} of {opinion.voters} votes for spam" if opinion.voters else "not fitted yet"
+        )
+        yield f"{opinion.bayes:+8.1f}  Naive Bayes"
+        yield f"{opinion.svm:+8.1f}  online SVM"
+        yield f"{opinion.ensemble:+8.1f}  ensemble: {votes}"
+    else:
+        yield f"  Naive Bayes, the SVM and the ensemble abstain until the site has learned {NEEDED} spam and {NEEDED} ham."
+    if verdict.evidence:
+        yield from ("", "Evidence")
+        yield from (f"{item.weight:+8.1f}  {item.name}  {item.detail}".rstrip() for item in verdict.evidence)
+    if verdict.words:
+        yield from ("", "Deciding words")
+        yield from (f"{points:+8.2f}  {word}" for word, points in verdict.words)

@@ -1,0 +1,55 @@
+"""What the learner remembers of recent messages: margin violators to revisit, and its scores before learning."""
+
+import numpy as np
+
+from spamd.features.extract import Zone
+from spamd.features.tokens import MAX_KEYS
+from spamd.models.ensemble import INPUTS
+from spamd.models.mapped import Field, MappedFile
+
+VIOLATORS = 512  # revisiting older ones gains nothing
+TRIALS = 2500  # of each class
+
+_VIOLATOR = np.dtype(
+    [
+        ("number", "i8"),
+        ("user", "V16"),
+        ("sign", "f8"),
+        ("offset", "f8"),
+        ("coefficient", "f8"),
+        ("shared", "?"),
+    ],
+    align=True,
+)
+_TRIAL = np.dtype([("number", "i8"), ("margin", "f8"), ("inputs", "f8", INPUTS)])
+_LAYOUT = np.dtype(
+    [
+        ("violators", _VIOLATOR, VIOLATORS),
+        ("ends", "i4", (VIOLATORS, len(Zone))),
+        ("trials", _TRIAL, (2, TRIALS)),
+        ("keys", "u4", (VIOLATORS, MAX_KEYS)),
+    ]
+)
+
+
+class Journal(MappedFile):
+    """Rings, in which a number of 0 marks an empty place."""
+
+    violations, ham_trials, spam_trials = Field(3), Field(4), Field(5)
+
+    def __init__(self, path: str, create: bool = False) -> None:
+        super().__init__(path, _LAYOUT.itemsize if create else 0)
+        whole = np.ndarray((), _LAYOUT, self.body)
+        self.violators, self.ends, self.trials, self.keys = (whole[name] for name in _LAYOUT.names or ())
+
+    def note_trial(self, spam: bool, number: int, margin: float, inputs: np.ndarray) -> None:
+        if spam:
+            self.trials[1, self.spam_trials % TRIALS] = (number, margin, inputs)
+            self.spam_trials += 1
+        else:
+            self.trials[0, self.ham_trials % TRIALS] = (number, margin, inputs)
+            self.ham_trials += 1
+
+    def withdraw_trial(self, number: int) -> None:
+        numbers = self.trials["number"]
+        numbers[numbers == number] = 0

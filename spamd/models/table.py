@@ -1,0 +1,60 @@
+"""One model's file: the site's, or a user's."""
+
+import os
+
+import numpy as np
+
+from spamd.classify import rows
+from spamd.classify.likeness import BINS
+from spamd.features.tokens import KEY_BITS
+from spamd.models.mapped import Field, MappedFile
+
+CORRECTIONS = 63  # each is a bit of one signed word
+_CORRECTION = np.dtype([("number", "i8"), ("spam", "i8"), ("sender", "i8"), ("taste", "i8")])
+_SKETCH_BYTES = CORRECTIONS * BINS * 2
+_MEMORY_BYTES = _SKETCH_BYTES + 64 * _CORRECTION.itemsize
+_ROW_BYTES = 4 * rows.COLUMNS
+_FIRST_CAPACITY = 4096
+_MAX_LOAD = 0.75
+
+
+class Table(MappedFile):
+    used, ham, spam = Field(3), Field(4), Field(5)
+    corrected = Field(6)  # how many corrections were ever noted
+    judged, disputed = Field(7), Field(8)  # labels that the site had a firm view on, and that went against it
+
+    def __init__(self, path: str, capacity: int = 0) -> None:
+        super().__init__(path, capacity and _MEMORY_BYTES + capacity * _ROW_BYTES)
+        self.sketches = np.ndarray((CORRECTIONS, BINS), np.uint16, self.body)
+        self.rows = np.frombuffer(self.body, np.float32, offset=_MEMORY_BYTES).reshape(-1, rows.COLUMNS)
+
+    @property
+    def corrections(self) -> np.ndarray:
+        return np.ndarray(CORRECTIONS, _CORRECTION, self.body, _SKETCH_BYTES)
+
+    @classmethod
+    def create(cls, path: str) -> "Table":
+        return cls(f"{path}.new", _FIRST_CAPACITY)._rename(path)
+
+    def with_room(self, keys: int) -> "Table":
+        """This table, or a larger one that has replaced it on disk."""
+        capacity = len(self.rows)
+        while self.used + keys > _MAX_LOAD * capacity and capacity < 2**KEY_BITS:
+            capacity *= 2
+        if capacity == len(self.rows):
+            return self
+        larger = Table(f"{self.path}.new", capacity)
+        larger.head[3:] = self.head[3:]
+        larger.body[:_MEMORY_BYTES] = self.body[:_MEMORY_BYTES]
+        larger.used = rows.move(self.rows, larger.rows)
+        # In this order, a crash in between leaves readers reopening the old file, not trusting it for good.
+        self.retired = True
+        return larger._rename(self.path)
+
+    def _rename(self, path: str) -> "Table":
+        os.replace(self.path, path)
+        self.path = path
+        return self
+
+    def add(self, keys: rows.Keys, column: int, values: rows.Values, factor: float) -> None:
+        self.used += rows.add(self.rows, keys, column, values, factor)
