@@ -109,7 +109,8 @@ class ScratchFilter:
     def score(self, raw: bytes, user: str = USER) -> float:
         return self.scan(raw, user).verdicts[0].score
 
-    def learn(self, raw: bytes, spam: bool, user: str = USER) -> None:
+    def learn(self, raw: bytes, spam: bool | None, user: str = USER) -> None:
+        """`spam` None takes an earlier label back."""
         self._teach(raw, spam, user)
         self.keeper.follow()
         self._lessons += 1
@@ -122,7 +123,7 @@ class ScratchFilter:
             self._teach(sample.read(), sample.spam, sample.user)
         self.keeper.finish()
 
-    def _teach(self, raw: bytes, spam: bool, user: str) -> None:
+    def _teach(self, raw: bytes, spam: bool | None, user: str) -> None:
         self.trainer.teach(self.pipeline.users.mailbox(user), [self.trainer.label(raw, spam, "eval")])
 
     def __enter__(self) -> Self:

@@ -1,0 +1,1 @@
+"""Measures this filter beside bogofilter, SpamAssassin and Rspamd. See docs/evaluation.md."""
