@@ -1,22 +1,103 @@
 """Settings for the daemon's listeners, its log and the headers that it writes."""
 
+import re
+from ipaddress import ip_network
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct, structs
+
+from spamd.config.locate import beside
 from spamd.config.section import Section
+
+DEFAULT_MILTER = "inet:127.0.0.1:7357"
+
+Seconds = Annotated[float, Meta(ge=1, le=86_400)]
+
+
+class Address(Struct, frozen=True):
+    """A host and a port, or the path of a unix socket."""
+
+    host: str = ""
+    port: int = 0
+    path: str = ""
+
+    def __str__(self) -> str:
+        if self.path:
+            return f"unix:{self.path}"
+        return f"inet:[{self.host}]:{self.port}" if ":" in self.host else f"inet:{self.host}:{self.port}"
+
+    @property
+    def target(self) -> str | tuple[str, int]:
+        """As the socket module spells it."""
+        return self.path or (self.host, self.port)
+
+
+def parse_address(text: str, config_file: str | None = None) -> Address:
+    """Reads Postfix's spelling, and Sendmail's `inet:PORT@HOST`. A relative path is beside the file."""
+    text = text.strip()
+    if unix := re.fullmatch(r"(?:unix:|local:|(?=/))([^\0]+)", text):
+        return Address(path=beside(config_file, unix[1]))
+    host, port = r"(?P<host>\[[\w:.%]+\]|(?!(?:inet6?|unix|local):)[\w.-]+)", r"(?P<port>[0-9]{1,5})"
+    inet = re.fullmatch(f"(?:inet6?:)?{host}:{port}", text) or re.fullmatch(f"inet6?:{port}@{host}", text)
+    if not inet or not 0 < int(inet["port"]) < 65536:
+        raise ValueError(f"'{text}' is not an address; write inet:HOST:PORT or unix:PATH")
+    return Address(inet["host"].strip("[]"), int(inet["port"]))
 
 
 class Listen(Section, frozen=True):
+    """With none of them set, the daemon opens the milter on DEFAULT_MILTER."""
+
     milter: str | None = None
     spamc: str | None = None
     smtp: str | None = None
+    smtp_outgoing: str | None = None  # SMTP carries no login, so the port says that mail is outgoing
     lmtp: str | None = None
     web: str | None = None
 
+    def __post_init__(self) -> None:
+        self.addresses()
+
+    def addresses(self, config_file: str | None = None) -> dict[str, Address]:
+        """What the daemon opens, by the listener's name."""
+        named = {name: text for name, text in structs.asdict(self).items() if text is not None}
+        found: dict[str, Address] = {}
+        for name, text in (named or {"milter": DEFAULT_MILTER}).items():
+            try:
+                address = parse_address(text, config_file)
+            except ValueError as error:
+                raise ValueError(f"{name}: {error}") from None
+            if address in found.values():
+                raise ValueError(f"{name}: another listener has the address {address}")
+            found[name] = address
+        return found
+
+
+class Daemon(Section, frozen=True):
+    shadow: bool = False  # scan and log, but change, hold and refuse nothing
+    stuck_seconds: Seconds = 25  # under the 30 that Postfix waits for a milter's greeting
+    stop_seconds: Seconds = 20
+    max_connections: Annotated[int, Meta(ge=1)] = 1000  # per worker, for the milter and for spamc
+
 
 class Milter(Section, frozen=True):
-    pass
+    engine: Literal["builtin", "libmilter"] = "builtin"
+    idle_seconds: Seconds = 7200  # a slow sender's whole DATA stage is silence to a milter
 
 
 class Spamc(Section, frozen=True):
-    pass
+    clients: tuple[str, ...] = ("127.0.0.0/8", "::1")  # may connect over TCP
+    trusted_clients: tuple[str, ...] = ()  # may also act for any user over TCP
+    trusted_group: str | None = None  # its members may act for any user on a unix socket
+    local_users: bool = True  # lets every local login reach the control socket
+    idle_seconds: Seconds = 60
+
+    def __post_init__(self) -> None:
+        for key in ("clients", "trusted_clients"):
+            for network in getattr(self, key):
+                try:
+                    ip_network(network, strict=False)
+                except ValueError:
+                    raise ValueError(f"{key}: '{network}' is not an address or a network") from None
 
 
 class Headers(Section, frozen=True):
@@ -24,6 +105,10 @@ class Headers(Section, frozen=True):
     x_spam: bool = False
     subject_tag: str = ""
 
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"[ -~]{0,40}", self.subject_tag) or "=?" in self.subject_tag:
+            raise ValueError("subject_tag: use at most 40 plain ASCII characters, such as '[SPAM]'")
+
 
 class Log(Section, frozen=True):
-    pass
+    format: Literal["text", "json"] = "text"

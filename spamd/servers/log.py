@@ -1,0 +1,100 @@
+"""The daemon's log, on stderr: one line for each message and each event, as text or as JSON."""
+
+import logging
+import os
+import re
+import time
+import traceback
+from contextlib import suppress
+from functools import lru_cache
+
+import msgspec
+
+from spamd.config.settings import Settings
+from spamd.errors import SpamdError
+
+MAX_VALUE = 300  # with the bounds on lists, this keeps a line within one atomic write to a pipe
+
+_NEEDS_QUOTES = re.compile(r"[^!#-~]")
+_PRIORITIES = {logging.ERROR: "<3>", logging.CRITICAL: "<3>", logging.WARNING: "<4>"}  # sd-daemon(3)
+
+Value = str | int | float | list[str]
+
+
+class Log(logging.Handler):
+    """Takes the `logging` module's records too. A line is one write, so processes never interleave."""
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__()
+        self._json = settings.log.format == "json"
+        self._journal = _stderr_is_journal()
+
+    def install(self) -> "Log":
+        logging.basicConfig(handlers=[self], level=logging.WARNING, force=True)
+        logging.getLogger("spamd").setLevel(logging.INFO)
+        logging.captureWarnings(True)
+        return self
+
+    def message(self, fields: dict[str, Value]) -> None:
+        if self._json:
+            self._write_json({"level": "info", "event": "message", **fields})
+            return
+        words = [
+            f"{key}={','.join(value) if isinstance(value, list) else value}" for key, value in fields.items()
+        ]
+        if _NEEDS_QUOTES.search("".join(words)):
+            words = [f"{key}={_quoted(value)}" for key, value in fields.items()]
+        self._write_text(" ".join(words))
+
+    def emit(self, record: logging.LogRecord) -> None:
+        text = record.getMessage()
+        if record.exc_info and record.exc_info[1]:
+            text += f": {describe(record.exc_info[1])}"
+        level = record.levelname.lower()
+        if self._json:
+            self._write_json({"level": level, "event": "daemon", "text": text[:2000]})
+            return
+        text = text[:2000] if text.isprintable() else ascii(text)[1:-1][:2000]
+        self._write_text(text if level == "info" else f"{level}: {text}", _PRIORITIES.get(record.levelno, ""))
+
+    def _write_json(self, fields: dict[str, Value]) -> None:
+        line = msgspec.json.encode({"time": _timestamp(int(time.time())), "pid": os.getpid(), **fields})
+        if not line.isascii():  # JSON lets C1 and bidirectional controls through
+            import json
+
+            line = json.dumps(json.loads(line), separators=(",", ":")).encode()
+        _write(line + b"\n")
+
+    def _write_text(self, text: str, priority: str = "") -> None:
+        prefix = priority if self._journal else f"{_timestamp(int(time.time()))} [{os.getpid()}] "
+        _write(f"{prefix}{text}\n".encode(errors="backslashreplace"))
+
+
+def describe(error: BaseException) -> str:
+    """An unforeseen error's own text may quote the mail, so it is told by its type and place."""
+    if isinstance(error, SpamdError | OSError):
+        return str(error) or type(error).__name__
+    frames = reversed(traceback.extract_tb(error.__traceback__)[-4:])
+    return type(error).__name__ + "".join(f" < {os.path.basename(at.filename)}:{at.lineno}" for at in frames)
+
+
+def _quoted(value: Value) -> str:
+    text = ",".join(value) if isinstance(value, list) else str(value)
+    if not _NEEDS_QUOTES.search(text):
+        return text
+    return '"' + text.encode("unicode_escape").decode().replace('"', '\\"') + '"'
+
+
+def _write(line: bytes) -> None:
+    with suppress(OSError):  # a full disk or a closed pipe must not stop the mail
+        os.write(2, line)
+
+
+@lru_cache(maxsize=1)
+def _timestamp(second: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(second))
+
+
+def _stderr_is_journal() -> bool:
+    stream = os.fstat(2)
+    return os.environ.get("JOURNAL_STREAM") == f"{stream.st_dev}:{stream.st_ino}"

@@ -1,0 +1,163 @@
+"""What every listener of a process shares: the settings, the pipeline, the store, the log and the counters."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+from msgspec.structs import replace
+
+from spamd.config.settings import Settings
+from spamd.models.keeper import Keeper
+from spamd.pipeline import Pipeline
+from spamd.records import Action, Envelope, Mail, Outcome, Scan
+from spamd.servers.log import MAX_VALUE, Log, Value
+from spamd.servers.metrics import Event, Metrics
+from spamd.servers.spool import MemoryBudget
+from spamd.store.history import Entry
+from spamd.store.store import Store
+from spamd.training import Trainer
+from spamd.verdict.headers import names_of_tests, shown_score
+from spamd.verdict.recipients import hides, most_lenient
+
+MAX_UNWRITTEN_HISTORY = 20_000
+MAX_LOGGED_RECIPIENTS = 5
+
+T = TypeVar("T")
+logger = logging.getLogger(__name__)
+
+
+class Services:
+    """One for each process, made after the fork and used from its event loop."""
+
+    def __init__(self, settings: Settings, metrics: Metrics, row: int) -> None:
+        self.metrics = metrics
+        self.counters = metrics.row(row)
+        self.memory = MemoryBudget()
+        self._reading_store = Store(settings)
+        self._store_thread = ThreadPoolExecutor(1, "store")
+        self._writing_store: Store | None = None
+        self._teachers: tuple[Settings, Trainer, Keeper] | None = None
+        self._history: list[Entry] = []
+        self._history_write: asyncio.Task[None] | None = None
+        self._scans: dict[asyncio.Task[Any] | None, float] = {}  # when each scan under way began
+        self.apply(settings)
+
+    def apply(self, settings: Settings) -> None:
+        self.pipeline = Pipeline(
+            settings, self._reading_store, on_blocked=lambda: self.counters.count(Event.DNS_LIST_BLOCKED)
+        )
+        self.settings = settings
+        self._log = Log(settings).install()
+
+    async def scan(self, mail: Mail, via: str = "milter") -> Scan | None:
+        """None if the scan failed. In shadow mode no verdict is more severe than a tag."""
+        task = asyncio.current_task()
+        self._scans[task] = started = time.monotonic()
+        try:
+            scan = await self.pipeline.scan(mail)
+            self._remember(scan, via, time.monotonic() - started)
+        except (Exception, asyncio.CancelledError) as error:
+            if isinstance(error, asyncio.CancelledError) and (task in self._scans or not task or task.uncancel()):
+                raise  # not the doing of `tick`
+            logger.error("the scan of %a failed", mail.envelope.queue_id[:MAX_VALUE], exc_info=error)
+            self.counters.count(Event.SCAN_FAILURES)
+            scan = None
+        finally:
+            self._scans.pop(task, None)
+        if not self.settings.daemon.shadow:
+            return scan
+        self._log_message(mail.envelope, scan, via, "shadow", len(mail.raw))
+        if scan is None:
+            return None
+        tags = [replace(verdict, action=Action.TAG) if hides(verdict) else verdict for verdict in scan.verdicts]
+        return replace(scan, verdicts=tuple(tags))
+
+    def log_result(self, envelope: Envelope, scan: Scan | None, via: str, result: str, size: int = 0) -> None:
+        """Once a message. `result` is what became of it: accepted, held, partly-held, rejected, deferred."""
+        if not (self.settings.daemon.shadow and result == "accepted"):  # `scan` has logged it
+            self._log_message(envelope, scan, via, result, size)
+
+    async def in_store(self, work: Callable[[Store], T]) -> T:
+        """Runs blocking work in this process's store thread, one piece at a time."""
+
+        def run() -> T:
+            self._writing_store = self._writing_store or Store(self.settings)
+            return work(self._writing_store)
+
+        return await asyncio.get_running_loop().run_in_executor(self._store_thread, run)
+
+    async def teach(self, user: str, raw: bytes, spam: bool | None, source: str) -> Outcome:
+        """`spam=None` forgets. The next scan on any worker reflects it."""
+
+        def teach(store: Store) -> Outcome:
+            trainer, keeper = self._teachers_on(store)
+            (outcome,) = trainer.teach(user, [trainer.label(raw, spam, source)])
+            keeper.follow()
+            return outcome
+
+        if self._history:  # it holds what the look-ups found when this message was scanned
+            await self._write_history()
+        outcome = await self.in_store(teach)
+        if outcome is not Outcome.UNCHANGED:
+            self.counters.count(Event.LEARNED)
+        return outcome
+
+    async def follow(self) -> None:
+        """Applies the ledger's newest changes to this host's models."""
+        await self.in_store(lambda store: self._teachers_on(store)[1].follow())
+
+    def tick(self) -> None:
+        """Called once a second. A scan that waits too long is given up, so that its mail goes on."""
+        if self._history and (self._history_write is None or self._history_write.done()):
+            self._history_write = asyncio.create_task(self._write_history())
+        overdue = time.monotonic() - self.settings.daemon.stuck_seconds
+        for task in [task for task, started in self._scans.items() if started < overdue]:
+            del self._scans[task]
+            if task:
+                task.cancel()
+
+    async def close(self) -> None:
+        await self._write_history()
+
+    def _teachers_on(self, store: Store) -> tuple[Trainer, Keeper]:
+        settings = self.settings
+        if self._teachers is None or self._teachers[0] is not settings:
+            self._teachers = (settings, Trainer(settings, store), Keeper(settings, store))
+        return self._teachers[1:]
+
+    def _remember(self, scan: Scan, via: str, seconds: float) -> None:
+        self.counters.scanned(via, most_lenient(scan.verdicts).action, seconds)
+        if len(self._history) > MAX_UNWRITTEN_HISTORY:
+            return
+        self._history += entries_of(scan, int(time.time()))
+
+    async def _write_history(self) -> None:
+        entries, self._history = self._history, []
+        try:
+            await self.in_store(lambda store: store.history.add(entries))
+        except Exception as error:
+            logger.warning("%d entries are missing from the history", len(entries), exc_info=error)
+
+    def _log_message(self, envelope: Envelope, scan: Scan | None, via: str, result: str, size: int) -> None:
+        fields: dict[str, Value] = {"id": envelope.queue_id[:MAX_VALUE] or "-", "via": via, "result": result}
+        if scan:
+            verdict = most_lenient(scan.verdicts)
+            fields["action"] = verdict.action.value
+            fields["score"] = shown_score(verdict)
+            fields["tests"] = names_of_tests(verdict)
+        else:
+            fields["action"] = "unscanned"
+        if envelope.outgoing:
+            fields["direction"] = "outgoing"
+        if envelope.client:
+            fields["client"] = envelope.client.address[:MAX_VALUE]
+        if envelope.sender is not None:
+            fields["from"] = envelope.sender[:MAX_VALUE] or "<>"
+        fields["to"] = [recipient[:MAX_VALUE] for recipient in envelope.recipients[:MAX_LOGGED_RECIPIENTS]]
+        if len(envelope.recipients) > 1:
+            fields["recipients"] = len(envelope.recipients)
+        fields["size"] = size or (len(scan.mail.raw) if scan else 0)
+        self._log.message(fields)
