@@ -37,11 +37,6 @@ def keyword_counts(words: Counter[str], keywords: Sequence[str]) -> NDArray[np.f
     return np.array([words.get(keyword, 0) for keyword in keywords], dtype=np.float64)
 
 
-def keyword_rates(words: Counter[str], keywords: Sequence[str]) -> NDArray[np.float64]:
-    """Each keyword's percentage of the words."""
-    return keyword_counts(words, keywords) * (100 / (words.total() or 1))
-
-
 @njit(cache=True, nogil=True)
 def _capital_runs(text: bytes) -> tuple[int, int, int]:
     """The number of runs, the longest, and their total length. Free of branches, which text mispredicts."""

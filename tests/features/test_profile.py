@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spamd.features.profile import PROFILE, keyword_counts, keyword_rates, profile, word_counts
+from spamd.features.profile import PROFILE, keyword_counts, profile, word_counts
 from spamd.records import Link, Message
 
 
@@ -21,7 +21,6 @@ def test_capital_runs_and_links_with_the_subject_counted_twice():
 
 def test_an_empty_message_is_all_zeros():
     assert profile(Message()).tolist() == [0, 0, 0, 0]
-    assert keyword_rates(word_counts(Message()), ["free"]).tolist() == [0]
 
 
 text = st.text(st.sampled_from("@AMZ[az É\0\ud800") | st.characters())
@@ -37,4 +36,3 @@ def test_agrees_with_a_regular_expression(subject, body):
 def test_keywords_are_whole_words_in_any_case():
     words = word_counts(Message(subject="FREE café", text="Free freedom for $5!! in 2027"))
     assert keyword_counts(words, ["free", "café", "!", "$", "money"]).tolist() == [3, 2, 2, 1, 0]
-    assert keyword_rates(words, ["free"]).tolist() == pytest.approx([100 * 3 / 11])

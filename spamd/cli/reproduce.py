@@ -1,0 +1,146 @@
+"""`spamd-filter reproduce`: the experiments of the two papers."""
+
+import argparse
+import json
+import signal
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from spamd.cli.terminal import printable
+from spamd.errors import SpamdError
+
+if TYPE_CHECKING:
+    from spamd.evaluation.papers.trials import Row, Trial
+
+_ERRORS = {"error": "error", "false_positives": "false positives"}
+_QUALITY = {"accuracy": "accuracy", "precision": "precision", "recall": "recall", "f1": "F1"}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    experiments = parser.add_subparsers(required=True, metavar="EXPERIMENT")
+    ensemble = experiments.add_parser("ensemble", help="dissimilarity ensembles against bagging")
+    ensemble.add_argument("spambase", metavar="SPAMBASE_FILE", help="UCI's spambase.data")
+    ensemble.set_defaults(experiment=_ensemble)
+    dbn = experiments.add_parser("dbn", help="Naive Bayes against deep belief networks")
+    dbn.add_argument("corpora", nargs="+", metavar="CORPUS", help="as for eval; enron1 to enron6 are pooled")
+    dbn.set_defaults(experiment=_dbn)
+    for experiment in (ensemble, dbn):
+        add = experiment.add_argument
+        add("--splits", type=int, default=5, metavar="N", help="how many random splits (default: 5)")
+        add("--seed", type=int, default=0, metavar="N", help="of the first split (default: 0)")
+        add("--json", action="store_true", help="print one JSON line for each row")
+        add("--plots", type=Path, default="plots", metavar="DIR", help="where to draw (default: plots)")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if arguments.splits < 1:
+        raise SpamdError("--splits must be 1 or more")
+    if not 0 <= arguments.seed <= 2**32 - arguments.splits:
+        raise SpamdError(f"--seed must be from 0 to {2**32 - arguments.splits}")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a scratch state is removed
+    arguments.experiment(arguments)
+    return 0
+
+
+def _ensemble(arguments: argparse.Namespace) -> None:
+    from spamd.evaluation.papers import ensemble
+
+    table, labels = ensemble.read_spambase(arguments.spambase)
+    folder = _plots_folder(arguments.plots)
+    rows = _repeat(arguments, "spambase", partial(ensemble.run_split, table, labels), ensemble.MODELS)
+    curves = ensemble.eigenvalue_curves(table, labels, arguments.seed)
+    _report(arguments, rows, f"{len(labels):,} messages, {labels.sum():,} spam", _ERRORS)
+    if not arguments.json:
+        print("Share of the positive eigenvalues in the first 1, 5, 20 and 60 dimensions, in percent")
+        for name, shares in curves.items():
+            print(f"{name:22}" + "".join(f"{100 * shares[:count].sum():8.1f}" for count in (1, 5, 20, 60)))
+    if folder:
+        from spamd.evaluation.papers.plots import plot_eigenvalues, plot_rows
+
+        plot_rows(rows, _ERRORS, folder / "ensemble.png")
+        plot_eigenvalues(curves, ensemble.DIMENSIONS, folder / "eigenvalues.png")
+        print(f"Drew ensemble.png and eigenvalues.png in {folder}", file=sys.stderr)
+
+
+def _dbn(arguments: argparse.Namespace) -> None:
+    from spamd.evaluation.corpus import read_index
+    from spamd.evaluation.papers import dbn
+
+    pooled = dbn.pool([read_index(path) for path in arguments.corpora])
+    collections = [dbn.collect(name, samples) for name, samples in pooled.items()]
+    folder = _plots_folder(arguments.plots)
+    all_rows = []
+    for collection in collections:
+        rows = _repeat(arguments, collection.name, partial(dbn.run_split, collection), dbn.MODELS)
+        labels, duplicates = collection.labels, collection.duplicates
+        extent = f"{len(labels):,} messages, {labels.sum():,} spam, after removing {duplicates:,} duplicates"
+        _report(arguments, rows, extent, _QUALITY, dbn.PUBLISHED.get(collection.name))
+        all_rows += rows
+    if folder:
+        from spamd.evaluation.papers.plots import plot_rows
+
+        plot_rows(all_rows, _QUALITY, folder / "dbn.png")
+        print(f"Drew dbn.png in {folder}", file=sys.stderr)
+
+
+def _plots_folder(folder: Path) -> Path | None:
+    """Made before the long part, so that a wrong name costs no time."""
+    if not find_spec("matplotlib"):
+        print("For plots as well: pip install 'spamd-filter[plots]'", file=sys.stderr)
+        return None
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise SpamdError(f"cannot draw in {folder}: {error.strerror}; name a folder with --plots") from error
+    return folder
+
+
+def _repeat(
+    arguments: argparse.Namespace, corpus: str, run_split: Callable[[int], Iterator["Trial"]], models: int
+) -> list["Row"]:
+    from rich.console import Console
+    from rich.progress import Progress
+
+    from spamd.evaluation.papers.trials import summarise
+
+    trials = []
+    with Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as bar:
+        task = bar.add_task("Fitting", total=arguments.splits * models)
+        for number in range(arguments.splits):
+            print(f"{printable(corpus)}: split {number + 1} of {arguments.splits}", file=sys.stderr)
+            for trial in run_split(arguments.seed + number):
+                trials.append(trial)
+                bar.advance(task)
+    return summarise(corpus, trials)
+
+
+def _report(
+    arguments: argparse.Namespace,
+    rows: Sequence["Row"],
+    extent: str,
+    titles: Mapping[str, str],
+    published: Mapping[str, Sequence[float]] | None = None,
+) -> None:
+    """`published` has a paper's figures for some of the models, in the order of `titles`."""
+    published = published or {}
+    if arguments.json:
+        for row in rows:
+            line = {"corpus": row.corpus, "model": row.model, **row.means, "spread": row.spreads}
+            if row.model in published:
+                line["published"] = dict(zip(titles, published[row.model], strict=True))
+            print(json.dumps({**line, "splits": arguments.splits, "chosen": row.chosen}))
+        return
+    print(f"{printable(rows[0].corpus)}: {extent}")
+    print(f"Percent, as mean +- standard deviation over {arguments.splits} split(s); CPU seconds to train")
+    print(f"{'model':22}" + "".join(f"{title:>17}" for title in titles.values()) + f"{'seconds':>9}")
+    for row in rows:
+        cells = (f"{100 * row.means[name]:9.2f} +-{100 * row.spreads[name]:5.2f}" for name in titles)
+        print(f"{row.model:22}{''.join(cells)}{row.means['training_seconds']:9.3f}")
+        if row.model in published:
+            cells = (f"{100 * value:6.0f}{'':11}" for value in published[row.model])
+            print(f"{'  in the write-up':22}{''.join(cells)}".rstrip())
+    print()
