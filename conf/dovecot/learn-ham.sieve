@@ -1,0 +1,33 @@
+# Runs when an IMAP client takes a message out of Junk, or uploads one.
+require ["copy", "environment", "imap4flags", "imapsieve", "special-use", "variables", "vnd.dovecot.pipe"];
+
+if environment :matches "imap.mailbox" "*" {
+  set "folder" "${1}";
+}
+
+# Deleting spam does not make it good mail.
+if anyof (
+  specialuse_exists "${folder}" "\\Trash",
+  specialuse_exists "${folder}" "\\Junk",
+  specialuse_exists "${folder}" "\\Drafts",
+  specialuse_exists "${folder}" "\\Sent",
+  string :contains "${folder}" [
+    "Trash", "Deleted", "Junk", "Spam", "Drafts", "Sent Items", "Sent Messages",
+    "Papierkorb", "Gelöscht", "Corbeille", "supprim", "Papelera", "eliminad", "Cestino", "eliminata",
+    "Lixeira", "Excluíd", "Prullenbak", "Verwijderd", "Корзина", "Удал", "ゴミ箱", "削除", "已删除"
+  ]
+) {
+  stop;
+}
+
+# An upload does not say where it comes from. A tagged one is a rescue, and a read one was worth keeping.
+if allof (
+  environment :is "imap.cause" "APPEND",
+  anyof (hasflag "\\Draft", not anyof (header :is "X-Spam-Flag" "YES", hasflag "\\Seen"))
+) {
+  stop;
+}
+
+if environment :matches "imap.user" "*" {
+  pipe :copy :try "learn" ["ham", "${1}"];
+}
