@@ -1,5 +1,6 @@
 """Settings for the daemon's listeners, its log and the headers that it writes."""
 
+import grp
 import re
 from ipaddress import ip_network
 from typing import Annotated, Literal
@@ -98,6 +99,11 @@ class Spamc(Section, frozen=True):
                     ip_network(network, strict=False)
                 except ValueError:
                     raise ValueError(f"{key}: '{network}' is not an address or a network") from None
+        if self.trusted_group is not None:
+            try:
+                grp.getgrnam(self.trusted_group)
+            except KeyError:
+                raise ValueError(f"trusted_group: this host has no group '{self.trusted_group}'") from None
 
 
 class Headers(Section, frozen=True):

@@ -39,11 +39,16 @@ class Control:
             return False
         return True
 
-    def tell(self, user: str | None, raw: bytes, spam: bool | None, source: str = "") -> str:
-        """The value of a `records.Outcome`. `spam=None` forgets; `user=None` is the caller's own login."""
+    def tell(self, user: str | None, raw: bytes, spam: bool | None, source: str = "") -> tuple[str, str]:
+        """The value of an Outcome, and the mailbox. `spam=None` forgets; `user=None` is the caller."""
         lesson = {"Message-class": "spam" if spam else "ham", "Set": "local"}
         fields = {"Remove": "local"} if spam is None else lesson
-        return self.request("TELL", raw, {**fields, "User": user, "Source": source})[0]["outcome"]
+        answer, _ = self.request("TELL", raw, {**fields, "User": user, "Source": source})
+        return answer["outcome"], answer["mailbox"]
+
+    def status(self, user: str | None) -> bytes:
+        """JSON with the user's `mailbox` and ledger `counts`, and the site's `readiness`."""
+        return self.request("STATUS", None, {"User": user})[1]
 
     def check(self, user: str | None, raw: bytes) -> tuple[bool, float, float]:
         """Whether it is spam, its score and the threshold."""

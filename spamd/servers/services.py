@@ -9,8 +9,10 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
+from spamd.checks.correspondents import note_scans
 from spamd.config.settings import Settings
 from spamd.models.keeper import Keeper
+from spamd.models.review import Readiness
 from spamd.pipeline import Pipeline
 from spamd.records import Action, Envelope, Mail, Outcome, Scan
 from spamd.servers.log import MAX_VALUE, Log, Value
@@ -41,6 +43,7 @@ class Services:
         self._writing_store: Store | None = None
         self._teachers: tuple[Settings, Trainer, Keeper] | None = None
         self._history: list[Entry] = []
+        self._vouched: list[Scan] = []  # scans that may say who writes to whom
         self._history_write: asyncio.Task[None] | None = None
         self._scans: dict[asyncio.Task[Any] | None, float] = {}  # when each scan under way began
         self.apply(settings)
@@ -58,9 +61,13 @@ class Services:
         self._scans[task] = started = time.monotonic()
         try:
             scan = await self.pipeline.scan(mail)
+            if via == "spamc":  # its client decides what becomes of the mail
+                scan = _at_most_tagged(scan)
             self._remember(scan, via, time.monotonic() - started)
         except (Exception, asyncio.CancelledError) as error:
-            if isinstance(error, asyncio.CancelledError) and (task in self._scans or not task or task.uncancel()):
+            if isinstance(error, asyncio.CancelledError) and (
+                task in self._scans or not task or task.uncancel()
+            ):
                 raise  # not the doing of `tick`
             logger.error("the scan of %a failed", mail.envelope.queue_id[:MAX_VALUE], exc_info=error)
             self.counters.count(Event.SCAN_FAILURES)
@@ -70,14 +77,11 @@ class Services:
         if not self.settings.daemon.shadow:
             return scan
         self._log_message(mail.envelope, scan, via, "shadow", len(mail.raw))
-        if scan is None:
-            return None
-        tags = [replace(verdict, action=Action.TAG) if hides(verdict) else verdict for verdict in scan.verdicts]
-        return replace(scan, verdicts=tuple(tags))
+        return _at_most_tagged(scan) if scan else None
 
     def log_result(self, envelope: Envelope, scan: Scan | None, via: str, result: str, size: int = 0) -> None:
         """Once a message. `result` is what became of it: accepted, held, partly-held, rejected, deferred."""
-        if not (self.settings.daemon.shadow and result == "accepted"):  # `scan` has logged it
+        if not (self.settings.daemon.shadow and result in ("accepted", "answered")):  # `scan` has logged it
             self._log_message(envelope, scan, via, result, size)
 
     async def in_store(self, work: Callable[[Store], T]) -> T:
@@ -109,6 +113,9 @@ class Services:
         """Applies the ledger's newest changes to this host's models."""
         await self.in_store(lambda store: self._teachers_on(store)[1].follow())
 
+    async def readiness(self) -> Readiness:
+        return await self.in_store(lambda store: self._teachers_on(store)[1].readiness())
+
     def tick(self) -> None:
         """Called once a second. A scan that waits too long is given up, so that its mail goes on."""
         if self._history and (self._history_write is None or self._history_write.done()):
@@ -120,7 +127,7 @@ class Services:
                 task.cancel()
 
     async def close(self) -> None:
-        await self._write_history()
+        await self._write_history()  # in line behind any write that is under way
 
     def _teachers_on(self, store: Store) -> tuple[Trainer, Keeper]:
         settings = self.settings
@@ -132,12 +139,26 @@ class Services:
         self.counters.scanned(via, most_lenient(scan.verdicts).action, seconds)
         if len(self._history) > MAX_UNWRITTEN_HISTORY:
             return
-        self._history += entries_of(scan, int(time.time()))
+        envelope, now = scan.mail.envelope, time.time()
+        origin = (now, envelope.queue_id, envelope.sender or "")
+        for verdict in scan.verdicts:
+            tests = tuple(names_of_tests(verdict))
+            outcome = (scan.message.subject, shown_score(verdict), verdict.action, tests, scan.identity)
+            self._history += [Entry(*origin, verdict.recipient, user, *outcome) for user in verdict.users]
+        if envelope.outgoing or scan.authentication:
+            self._vouched.append(replace(scan, mail=Mail(envelope, b"")))
 
     async def _write_history(self) -> None:
         entries, self._history = self._history, []
+        vouched, self._vouched = self._vouched, []
+        resolve = self.pipeline.users.resolve
+
+        def write(store: Store) -> None:
+            store.history.add(entries)
+            note_scans(store, resolve, vouched)
+
         try:
-            await self.in_store(lambda store: store.history.add(entries))
+            await self.in_store(write)
         except Exception as error:
             logger.warning("%d entries are missing from the history", len(entries), exc_info=error)
 
@@ -161,3 +182,10 @@ class Services:
             fields["recipients"] = len(envelope.recipients)
         fields["size"] = size or (len(scan.mail.raw) if scan else 0)
         self._log.message(fields)
+
+
+def _at_most_tagged(scan: Scan) -> Scan:
+    if not any(map(hides, scan.verdicts)):
+        return scan
+    tags = [replace(verdict, action=Action.TAG) if hides(verdict) else verdict for verdict in scan.verdicts]
+    return replace(scan, verdicts=tuple(tags))

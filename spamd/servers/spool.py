@@ -4,6 +4,7 @@ import asyncio
 import logging
 import os
 import tempfile
+import threading
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager
 from typing import IO, TypeVar
@@ -91,7 +92,7 @@ class Spool:
     def close(self) -> None:
         if self._file is not None:
             # Freeing a large file takes milliseconds.
-            asyncio.get_running_loop().run_in_executor(None, _discard, self._file)
+            threading.Thread(target=_discard, args=(self._file,)).start()
             self._file = None
 
 

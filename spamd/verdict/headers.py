@@ -41,7 +41,9 @@ class Edits(Struct, frozen=True, gc=False):
     added: list[Field]
 
 
-def plan_edits(header: bytes, scan: Scan | None, verdict: Verdict | None, settings: Settings) -> Edits:
+def plan_edits(
+    header: bytes, scan: Scan | None, verdict: Verdict | None, settings: Settings, outgoing: bool = False
+) -> Edits:
     """Without a verdict the mail is marked as unscanned. Outgoing mail is marked only if it is spam."""
     if settings.daemon.shadow:
         return Edits([], [], [])
@@ -56,10 +58,12 @@ def plan_edits(header: bytes, scan: Scan | None, verdict: Verdict | None, settin
             if not tag or field[2].lstrip().startswith(tag):
                 continue
             value = b" %s %s" % (tag, field[2].replace(b"\r\n", b"\n").strip())
-        elif name == b"authentication-results" and not _claims_to_be_ours(field[2], settings.authentication.name):
+        elif name == b"authentication-results" and not _claims_to_be_ours(
+            field[2], settings.authentication.name
+        ):
             continue
         changes.append(Change(field[1], index, value, field.start(), field.end()))
-    if scan and scan.mail.envelope.outgoing and not (verdict and verdict.spam):
+    if outgoing and not (verdict and verdict.spam):
         return Edits(changes, [], [])
     added = _verdict_fields(verdict, settings) if verdict else [_UNSCANNED]
     if tag and b"subject" not in seen:
@@ -86,7 +90,7 @@ def rewrite_header(
     else:
         end = blank.end() if (blank := _BLANK_LINE.search(raw, start)) else len(raw)
     header = raw[start:end]
-    edits = plan_edits(header, scan, verdict, settings)
+    edits = plan_edits(header, scan, verdict, settings, bool(scan and scan.mail.envelope.outgoing))
     line_end = b"\r\n" if header[: header.find(b"\n") + 1].endswith(b"\r\n") else b"\n"
 
     def line(name: bytes, value: bytes) -> bytes:
@@ -133,13 +137,13 @@ def _verdict_fields(verdict: Verdict, settings: Settings) -> list[Field]:
         ),
     )
     if settings.headers.report:
-        fields.append((b"X-Spam-Report", _report(verdict)))
+        fields.append((b"X-Spam-Report", report(verdict)))
     if settings.headers.x_spam and verdict.spam:
         fields.append((b"X-Spam", b" Yes"))
     return fields
 
 
-def _report(verdict: Verdict) -> bytes:
+def report(verdict: Verdict) -> bytes:
     """Evidence goes without its details, which may name a recipient or an entry of their lists."""
     if opinion := verdict.opinion:
         lines = [
@@ -148,7 +152,9 @@ def _report(verdict: Verdict) -> bytes:
         ]
     else:
         lines = [" the learned stages abstain until there is enough training"]
-    if weighted := [f"{item.name}={item.weight:+.1f}" for item in verdict.evidence[:MAX_TESTS] if item.weight]:
+    if weighted := [
+        f"{item.name}={item.weight:+.1f}" for item in verdict.evidence[:MAX_TESTS] if item.weight
+    ]:
         lines += _lines(weighted, " ", 1)
     if verdict.words:
         words = [f"{_plain(word)}={share:+.1f}" for word, share in verdict.words[:MAX_WORDS]]

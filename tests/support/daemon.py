@@ -46,9 +46,13 @@ class Daemon:
         starts = self.log().count("ready:")
         with self.log_file.open("ab") as log:
             command = [*prefix, FILTER, "serve", "--config", str(self.config), *flags]
-            self.process = subprocess.Popen(command, stdout=log, stderr=log, start_new_session=True, **options)
+            self.process = subprocess.Popen(
+                command, stdout=log, stderr=log, start_new_session=True, **options
+            )
         try:
-            self._wait(lambda: self.log().count("ready:") > starts or self.process.poll() is not None, "the start")
+            self._wait(
+                lambda: self.log().count("ready:") > starts or self.process.poll() is not None, "the start"
+            )
             assert self.process.poll() is None, self.log()
         except BaseException:
             self.kill()
