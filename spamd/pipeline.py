@@ -27,8 +27,7 @@ class Pipeline:
     ) -> None:
         """`on_blocked` hears of DNS lists that refuse to answer; `words` is how many deciding words to give."""
         self.users = Users(settings)
-        self.examiner = Examiner(settings, store)
-        self.examiner.on_blocked = lambda _: on_blocked()
+        self.examiner = Examiner(settings, store, on_blocked, self.users.resolve)
         self._reader = MessageReader(settings)
         self._judge = Judge(settings.state)
         self._thresholds = Thresholds(settings, self.users.resolve, normal_domain)
@@ -72,7 +71,8 @@ class Pipeline:
         if not envelope.outgoing:
             actions = self._thresholds.of(recipient, user, self._facts.get(user, "threshold", "tag"))
         threshold = self._settings.actions.tag if actions.tag is None else actions.tag
-        evidence = (*findings.evidence, *self.examiner.personal(findings, user))
+        domain = (recipient if "@" in recipient else self.users.address(user)).rpartition("@")[2]
+        evidence = (*findings.evidence, *self.examiner.personal(findings, user, normal_domain(domain)))
         if judgement.precedent:
             evidence += (judgement.precedent.as_evidence(judgement.opinion, evidence, threshold),)
         score = total(judgement.opinion, evidence)

@@ -1,16 +1,135 @@
 """Settings for sender authentication, DNS lists, and allow and deny entries."""
 
+import os
+import re
+from ipaddress import ip_address, ip_network
+from typing import Annotated, Literal
+
+from msgspec import Meta, field
+
 from spamd.config.section import Section
+
+_DOMAIN = re.compile(r"(?:[a-z0-9_-]{1,63}\.)*+[a-z0-9_-]{1,63}")
+_LOCAL_PART = re.compile(r'[^\s<>@,;*"]{1,64}')
+_NETWORK = re.compile(r"[\d.]+(?:/.*)?|[0-9a-f]*:[0-9a-f:.]+(?:/.*)?")
+_RESOLVER = re.compile(r"(?:inet:)?(?:\[(.+)\]|([\d.]+))(?::(\d{1,5}))?")
+_ANSWER = re.compile(r"127(?:\.(?:\*|25[0-5]|2[0-4]\d|1?\d?\d)){3}")
+
+
+def ascii_domain(text: str) -> str:
+    """As DNS spells it, in lower case; "" if it is no domain."""
+    domain = text.lower().removesuffix(".")
+    if len(domain) > 253:
+        return ""
+    if not domain.isascii():
+        import idna
+
+        try:
+            domain = idna.encode(domain, uts46=True).decode()
+        except UnicodeError:
+            return ""
+    return domain if _DOMAIN.fullmatch(domain) else ""
+
+
+def parse_entry(text: str) -> str:
+    """The one spelling of an allow or deny entry: `name@domain`, `domain` or `address/length`."""
+    entry = text.strip().lower()
+    if entry.endswith(">") and entry.count("<") == 1:  # pasted from a From line
+        entry = entry[entry.index("<") + 1 : -1].strip()
+    entry = entry.removeprefix("mailto:")
+    if _NETWORK.fullmatch(entry):
+        try:
+            network = ip_network(entry, strict=False)
+        except ValueError:
+            raise ValueError(f"{text!r} is not a network; write it as 192.0.2.0/24") from None
+        if not network.prefixlen:
+            raise ValueError(f"{text!r} would match all mail")
+        return str(network)
+    local, _, host = entry.rpartition("@")
+    domain = ascii_domain(host.removeprefix("*.").removeprefix("."))
+    if domain and local in ("", "*") and ("." in domain or host.startswith((".", "*."))):
+        return domain if "." in domain else "." + domain
+    if "." in domain and host[0] not in "*." and _LOCAL_PART.fullmatch(local) and local.isprintable():
+        return f"{local}@{domain}"
+    raise ValueError(
+        f"{text!r} is not an address (ann@example.com), a domain (example.com) or a network (192.0.2.0/24)"
+    )
+
+
+def parse_resolver(text: str) -> tuple[str, int]:
+    """The address and the port."""
+    found = _RESOLVER.fullmatch(text.strip())
+    host, port = (found[1] or found[2], int(found[3] or 53)) if found else (text.strip(), 53)
+    try:
+        if 0 < port < 65536:
+            return str(ip_address(host)), port
+    except ValueError:
+        pass
+    raise ValueError(
+        f"resolvers: {text!r} is not an IP address; write 127.0.0.1, 127.0.0.1:5353 or '[::1]:53'"
+    )
 
 
 class Lists(Section, frozen=True):
     allow: tuple[str, ...] = ()
     deny: tuple[str, ...] = ()
 
+    def __post_init__(self) -> None:
+        if both := set(map(parse_entry, self.allow)) & set(map(parse_entry, self.deny)):
+            raise ValueError(f"{min(both)} is under both allow and deny; remove one")
+
+
+class DnsList(Section, frozen=True):
+    """One meaning of a DNS list's answers. Entries that share a zone share the query."""
+
+    name: str
+    zone: str
+    weight: Annotated[float, Meta(ge=-100, le=100)]
+    of: Literal["client", "links"] = "client"
+    answers: tuple[str, ...] = ()  # with neither these nor `bits`, any answer is a listing
+    bits: Annotated[int, Meta(ge=0, le=254)] = 0
+
+    def __post_init__(self) -> None:
+        # Sieve rules look for "Yes" anywhere in X-Spam-Status.
+        if not re.fullmatch(r"[A-Z][A-Z0-9_]{1,39}", self.name) or "YES" in self.name:
+            raise ValueError(f"name: {self.name!r} must be 2 to 40 capitals, digits or _, without YES")
+        if self.name in ("GTUBE", "ALLOW_LISTED", "DENY_LISTED", "FROM_AUTHENTICATED"):
+            raise ValueError(f"name: {self.name} is taken; choose another")
+        if not ascii_domain(self.zone):
+            raise ValueError(f"zone: {self.zone!r} is not a domain")
+        for answer in self.answers:
+            if not _ANSWER.fullmatch(answer):
+                raise ValueError(f"answers: {answer!r} is not like 127.0.0.2 or 127.0.*.3")
+
 
 class Dns(Section, frozen=True):
     resolvers: tuple[str, ...] = ()
+    timeout: Annotated[float, Meta(gt=0, le=25)] = 3.0  # for all look-ups of one message together
+    lists: tuple[DnsList, ...] = ()
+
+    def __post_init__(self) -> None:
+        for resolver in self.resolvers:
+            parse_resolver(resolver)
+        if self.lists and not self.resolvers:
+            raise ValueError("lists need a resolver; add `resolvers: [127.0.0.1]`")
+        names = [entry.name for entry in self.lists]
+        if repeated := [name for name in names if names.count(name) > 1]:
+            raise ValueError(f"lists: the name {repeated[0]} is used twice")
+
+
+def _default_name() -> str:
+    """Not the bare host name: OpenDKIM signs its headers with that, and we would remove them as forged."""
+    return "spamd-filter." + (ascii_domain(os.uname().nodename) or "localhost")
 
 
 class Authentication(Section, frozen=True):
-    trusted: tuple[str, ...] = ()
+    name: str = field(default_factory=_default_name)  # in our Authentication-Results header
+    trusted: tuple[str, ...] = ()  # names in an earlier filter's header
+    forwarders: tuple[str, ...] = ()  # domains whose ARC seal we believe
+
+    def __post_init__(self) -> None:
+        for name in (self.name, *self.trusted, *self.forwarders):
+            if not name.isascii() or not ascii_domain(name):
+                raise ValueError(f"{name!r} is not a host name such as mx.example.org")
+        if ascii_domain(self.name) in map(ascii_domain, self.trusted):
+            raise ValueError(f"trusted: {self.name} is this filter's own name; give the two different names")

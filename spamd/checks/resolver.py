@@ -1,0 +1,105 @@
+"""DNS look-ups that are cached, shared between messages and never block the event loop."""
+
+import asyncio
+import time
+from typing import Any
+
+import dns.asyncresolver
+import dns.exception
+import dns.name
+import dns.nameserver
+import dns.resolver
+
+from spamd.config.senders import Dns, parse_resolver
+
+_MAX_CACHED = 10_000
+_MAX_CACHED_BYTES = 8192  # of one answer
+_MAX_TEXT = 4096  # no real SPF record or key is this long
+_MAX_OPEN = 500  # each query holds a socket
+_LONGEST_TTL = 3600
+_NO_SUCH_NAME_TTL = 60
+
+Answer = tuple[str, ...]  # addresses, host names or texts; empty if there are none
+Question = tuple[str, str]  # a name and a record type
+
+
+class DnsFailure(Exception):
+    """No answer either way: a time-out, SERVFAIL or a refusal."""
+
+
+class Resolver:
+    def __init__(self, settings: Dns) -> None:
+        self._stub = dns.asyncresolver.Resolver(configure=False)
+        self._stub.nameservers = [
+            dns.nameserver.Do53Nameserver(*parse_resolver(resolver)) for resolver in settings.resolvers
+        ]
+        self._stub.use_edns(0, 0, 1232)  # the size that needs no fragments; longer answers come over TCP
+        self._stub.lifetime = settings.timeout
+        self._stub.timeout = settings.timeout / len(settings.resolvers)
+        self._timeout = settings.timeout
+        self._cache: dict[Question, tuple[float, Answer]] = {}
+        self._open: dict[Question, asyncio.Task[Answer | None]] = {}
+
+    def lookups(self) -> "Lookups":
+        """Starts the clock for one message."""
+        return Lookups(self, time.monotonic() + self._timeout)
+
+    def cached(self, question: Question) -> Answer | None:
+        expiry, answer = self._cache.get(question, (0.0, ()))
+        return answer if expiry > time.time() else None
+
+    async def answer(self, question: Question, seconds: float) -> Answer | None:
+        """None if it fails or takes longer. The query goes on, for whoever else waits for it."""
+        task = self._open.get(question)
+        if seconds <= 0 or (task is None and len(self._open) >= _MAX_OPEN):
+            return None
+        if task is None:
+            task = self._open[question] = asyncio.create_task(self._query(question))
+            task.add_done_callback(lambda _: self._open.pop(question))
+        await asyncio.wait([task], timeout=seconds)
+        return task.result() if task.done() else None
+
+    async def _query(self, question: Question) -> Answer | None:
+        try:
+            name = dns.name.from_text(question[0])
+        except (dns.exception.DNSException, ValueError):
+            return ()  # there can be no such name
+        try:
+            reply = await self._stub.resolve(name, question[1], raise_on_no_answer=False)
+            values = [_value(record, question[1]) for record in reply]
+            answer, expiry = tuple(value for value in values if len(value) <= _MAX_TEXT), reply.expiration
+        except dns.resolver.NXDOMAIN:
+            answer, expiry = (), time.time() + _NO_SUCH_NAME_TTL
+        except (dns.exception.DNSException, OSError):
+            return None
+        if len(self._cache) >= _MAX_CACHED:
+            self._cache.clear()
+        if sum(map(len, answer)) <= _MAX_CACHED_BYTES:
+            longest = _LONGEST_TTL if answer else _NO_SUCH_NAME_TTL
+            self._cache[question] = min(expiry, time.time() + longest), answer
+        return answer
+
+
+class Lookups:
+    """The look-ups of one message, under one deadline."""
+
+    def __init__(self, resolver: Resolver, deadline: float) -> None:
+        self._resolver = resolver
+        self._deadline = deadline
+
+    def cached(self, name: str, kind: str) -> Answer | None:
+        return self._resolver.cached((name.lower(), kind))
+
+    async def ask(self, name: str, kind: str) -> Answer:
+        answer = self.cached(name, kind)
+        if answer is None:
+            answer = await self._resolver.answer((name.lower(), kind), self._deadline - time.monotonic())
+        if answer is None:
+            raise DnsFailure
+        return answer
+
+
+def _value(record: Any, kind: str) -> str:
+    if kind == "TXT":
+        return b"".join(record.strings).decode("latin-1")
+    return str(record.exchange if kind == "MX" else record).removesuffix(".")

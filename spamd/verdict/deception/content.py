@@ -1,0 +1,51 @@
+"""Signs in the body's markup and in attachments."""
+
+import re
+
+from spamd.records import Message
+from spamd.verdict.deception.known import words
+
+_FILLER_LENGTH = 800  # a preview line is under 200 characters
+_PROGRAMS = words(
+    """appx bat chm cmd com cpl exe hta img iso jar jse lnk msc msi msix one pif ps1 reg scr url vbe vbs
+    vhd vhdx wsf wsh xll"""
+)
+_PAGES = frozenset(("htm", "html", "shtml", "xhtml", "mht", "mhtml", "svg"))
+_DECOY = re.compile(r"\.(?:pdf|docx?|xlsx?|pptx?|jpe?g|png|gif|txt|mp[34]|wav)[\s_.]*\.\w+$|\s{5}\.\w+$")
+_TAGS = {
+    "form": "HTML_FORM",
+    "input:password": "HTML_PASSWORD_FIELD",
+    "script": "HTML_SCRIPT",
+    "meta:refresh": "HTML_REDIRECT",
+}
+
+
+def check_content(message: Message, signs: dict[str, str]) -> None:
+    active = _TAGS.keys() & message.markup
+    for tag in active:
+        signs[_TAGS[tag]] = ""
+    if len(message.hidden) >= _FILLER_LENGTH and _is_filler(message.hidden, message.text):
+        signs["HIDDEN_FILLER"] = message.hidden[:80]
+    if len(message.text) < 40 and message.images and message.links:
+        signs["IMAGE_ONLY"] = ""
+    for attachment in message.attachments:
+        # Windows ignores dots and spaces at the end of a name.
+        name = attachment.name.lower().rstrip(". ")
+        stem, _, extension = name.rpartition(".")
+        # .com also ends the names of saved pages and reports; .js is source code unless it is disguised.
+        program = stem and extension in _PROGRAMS and (extension != "com" or _DECOY.search(name))
+        page = stem and extension in _PAGES
+        if program:
+            signs["ATTACHMENT_PROGRAM"] = attachment.name
+        if page:
+            signs["ATTACHMENT_WEB_PAGE"] = attachment.name
+            if active:
+                signs["ATTACHMENT_ACTIVE_PAGE"] = attachment.name
+        if "\u202e" in name or ((program or page or extension == "js") and _DECOY.search(name)):
+            signs["ATTACHMENT_DISGUISED"] = attachment.name
+
+
+def _is_filler(hidden: str, visible: str) -> bool:
+    """A responsive layout hides a second copy of what it shows, and pads its preview with blanks."""
+    samples = [hidden[start : start + 16] for start in range(200, _FILLER_LENGTH, 100)]
+    return sum(len(set(sample)) > 5 and sample not in visible for sample in samples) >= 5

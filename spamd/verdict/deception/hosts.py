@@ -1,0 +1,82 @@
+"""What a host name gives away. Mail names the same few hosts again and again, so the answers are cached."""
+
+import re
+from functools import lru_cache
+from urllib.parse import unquote
+
+from msgspec import Struct
+
+from spamd.config.senders import ascii_domain
+from spamd.verdict.deception import known
+from spamd.verdict.domains import (
+    MIXED_SCRIPTS,
+    is_local,
+    near_spellings,
+    parents,
+    parse_ip,
+    registered,
+    skeleton,
+    unicode_domain,
+)
+
+# Short names have too many innocent neighbours.
+_BRAND_SHAPES = {shape: brand for brand in known.BRANDS if len(brand) > 5 for shape in near_spellings(brand)}
+_BRAND_SHAPES |= {"aple": "apple", "gmal": "gmail", "fedex": "fedex"}
+_NUMERIC = re.compile(r"(?:(?:0x[0-9a-f]+|\d+)\.){3}(?:0x[0-9a-f]+|\d+)|0x[0-9a-f]{8}|\d{8,12}")
+_S3_BUCKET = re.compile(r"(?:^|\.)s3[.-][a-z0-9.-]*amazonaws\.com$")
+
+
+class Host(Struct, frozen=True):
+    name: str = ""  # in ASCII; "" for an IP address or nonsense
+    domain: str = ""  # the registered part
+    label: str = ""  # that without its suffix
+    shape: str = ""  # the skeleton of that
+    signs: tuple[str, ...] = ()  # evidence against it wherever it stands
+    anonymous: bool = False
+    abused_suffix: bool = False
+    freemail: bool = False
+    public_ip: bool = False
+
+    def belongs_to(self, brand: str) -> bool:
+        """Generous: brands register endless variations, and doubting a real receipt costs most."""
+        return (
+            brand in self.label.replace("-", "")
+            or self.label.startswith(known.BRANDS[brand])
+            or self.name.endswith("." + brand)
+        ) and not (self.signs or self.anonymous or self.abused_suffix or self.freemail)
+
+
+@lru_cache(maxsize=8192)
+def inspect_host(text: str) -> Host:
+    """`text` is a domain, or the part of a link between `//` and the path."""
+    host = text.rpartition("@")[2]
+    host = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
+    host = unquote(host).lower()
+    if ":" in host or _NUMERIC.fullmatch(host):
+        address = parse_ip(host)
+        # Browsers also take an address in octal, in hexadecimal or as one number; nobody honest writes that.
+        return Host(public_ip=not is_local(address) if address else ":" not in host)
+    name = ascii_domain(host)
+    if "." not in name:
+        return Host()
+    domain = registered(name)
+    label, _, suffix = domain.partition(".")
+    anonymous = not known.ANONYMOUS_HOSTS.isdisjoint(parents(name)) or (
+        name.endswith("amazonaws.com") and bool(_S3_BUCKET.search(name))
+    )
+    freemail = name == domain and (label in known.FREEMAIL or domain in known.FREEMAIL)
+    shape = skeleton(label)
+    signs = _signs(name, label, shape)
+    return Host(name, domain, label, shape, signs, anonymous, suffix in known.ABUSED_SUFFIXES, freemail)
+
+
+def _signs(name: str, label: str, shape: str) -> tuple[str, ...]:
+    signs = []
+    if "xn--" in name and MIXED_SCRIPTS.search(unicode_domain(name)):
+        signs.append("MIXED_SCRIPT_DOMAIN")
+    if not _BRAND_SHAPES.keys().isdisjoint(shape.split("-")):
+        words = unicode_domain(label).split("-")
+        brands = {_BRAND_SHAPES.get(skeleton(word), "") for word in words} - {""}
+        if not brands.issubset(words) or not known.LURES.isdisjoint(words):
+            signs.append("LOOKALIKE_OF_BRAND")
+    return tuple(signs)

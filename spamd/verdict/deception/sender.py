@@ -1,0 +1,164 @@
+"""Signs in the header fields: who the sender claims to be, and where a reply would go."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+
+from spamd.message.fields import addresses
+from spamd.records import Message
+from spamd.verdict.deception import known
+from spamd.verdict.deception.hosts import Host, inspect_host
+from spamd.verdict.deception.site import Site
+from spamd.verdict.domains import MIXED_SCRIPTS, looks_random, skeleton, to_latin
+
+Signs = dict[str, str]  # evidence names, each with what gave it away
+
+_ADDRESS = re.compile(r"[^\s<>@(\"',;:]@((?:[\w-]{1,63}\.){1,8}[^\W\d_]{2,24})")
+_ON_BEHALF = re.compile(r"(?i)\b(?:via|on behalf|through|per|über|from|by)\b")
+_NAME_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
+_BRAND_SHAPES = {skeleton(brand): brand for brand in known.BRANDS}
+_UNMISTAKABLE = {brand for brand in known.BRANDS if len(brand) > 3} - known.AMBIGUOUS | {"dhl"}
+
+_STYLED = re.compile("[\U0001d400-\U0001d7cb\u24b6-\u24e9\U0001f130-\U0001f189\u1d00-\u1d22]{3}")
+# A capital I or a zero among small letters, or a small L or a zero among capitals: "PayPaI", "N0TlCE".
+_SWAPPED = re.compile(r"(?<![^\s-])(?:[A-Z]?[a-z]+0[a-z]{2,}|[A-Z]+[0l][A-Z]+[0l][A-Z]+)(?![^\s!:,-])")
+_BROKEN_UP = re.compile(r"(?:[._*-][A-Za-z]){5}(?![A-Za-z])")
+_JOINED_NAME = re.compile(r"[A-Z][A-Za-z]+_[A-Z][a-z]")
+# Looser than RFC 5322: only the day, the month's name, the year and a time must be there.
+_DATE = re.compile(r"(?:\d\d?[ -]+[A-Za-z]{3,9}[ ,-]+\d{2,4}|[A-Za-z]{3} +\d\d?,?(?: \d{4})?),? +\d\d?:\d")
+_QUOTATION = re.compile(r">|wrote|schrieb|écrit|escribi|From:|Original")
+
+
+def author_of(message: Message) -> tuple[str, str]:
+    """The display name and the address. Some gateways encode the whole field, which clients still show."""
+    if message.author or "@" not in message.author_name:
+        return message.author_name, message.author
+    return next(iter(addresses(message.author_name)), ("", ""))
+
+
+def is_relayed(name: str, fields: dict[str, str]) -> bool:
+    """Lists and sharing services write in other people's names, and say so."""
+    return "list-id" in fields or "mailing-list" in fields or bool(_ON_BEHALF.search(name))
+
+
+def check_sender(
+    name: str, author: str, sender: Host, site: Site, fields: dict[str, str], signs: Signs
+) -> None:
+    reply_to = fields.get("reply-to", "").lower()
+    if sender.name:
+        for sign, detail in _signs_of_author(name, sender.name):
+            # A contact form puts its visitor's address in the name and in Reply-To.
+            if sign == "NAME_OTHER_ADDRESS" and (is_relayed(name, fields) or detail in reply_to):
+                continue
+            if sign != "NAME_MENTIONS_BRAND" or "list-id" not in fields:
+                signs[sign] = detail
+        if site.is_imitated_by(sender):
+            signs["LOOKALIKE_OF_SITE"] = sender.name
+        if "." in name and site.is_named_in(name, sender) and not is_relayed(name, fields):
+            signs["NAME_POSES_AS_SITE"] = f"{name} at {sender.name}"
+            signs.pop("NAME_OTHER_ADDRESS", None)
+    if reply_to and author not in reply_to and "list-id" not in fields:
+        _check_reply_to(reply_to, sender, signs)
+    written = fields.get("from", "")
+    if written.count("@") > 1 and len({address for _, address in addresses(written) if address}) > 1:
+        signs["FROM_SEVERAL"] = written
+
+
+@lru_cache(maxsize=4096)
+def _signs_of_author(name: str, host: str) -> tuple[tuple[str, str], ...]:
+    sender = inspect_host(host)
+    signs = dict.fromkeys(sender.signs, host)
+    if sender.anonymous:
+        signs["FROM_ANONYMOUS_HOST"] = host
+    if sender.abused_suffix:
+        signs["FROM_ABUSED_SUFFIX"] = host
+    if any(map(looks_random, host.split(".")[:-1])):
+        signs["FROM_RANDOM_DOMAIN"] = host
+    if "@" in name and (shown := _ADDRESS.search(name)):
+        if inspect_host(shown[1]).label != sender.label:
+            signs["NAME_OTHER_ADDRESS"] = shown[0].lower()
+    elif name:
+        words = [word.lower() for word in _NAME_WORD.findall(name if name.isascii() else to_latin(name))]
+        signs |= dict.fromkeys(_claims(words, sender), f"{name} at {host}")
+        _check_letters(name, signs)
+        if "_" in name and _JOINED_NAME.search(name):
+            signs["BROKEN_UP_WORDS"] = name
+    return tuple(signs.items())
+
+
+def _claims(words: list[str], sender: Host) -> Iterator[str]:
+    claimed = _claimed_brand(words)
+    if claimed in known.AMBIGUOUS and len("".join(words)) <= len(claimed):
+        return
+    brand = claimed or next((word for word in words if word in _UNMISTAKABLE), "")
+    if brand and not sender.belongs_to(brand) and sender.label not in known.REDIRECTORS:
+        yield "NAME_POSES_AS_BRAND" if claimed else "NAME_MENTIONS_BRAND"
+    faceless = known.OFFICIAL.issuperset(words) and not known.DESKS.isdisjoint(words)
+    if sender.freemail and (claimed or faceless):
+        yield "FREEMAIL_OFFICIAL"
+    elif faceless and not claimed:
+        yield "NAME_FACELESS"  # taken back unless the links lead elsewhere
+
+
+def _claimed_brand(words: list[str]) -> str:
+    """ "PayPal Support" claims a brand; "Chase Miller" and "Apple Valley Dental" do not."""
+    own = [index for index, word in enumerate(words) if word not in known.OFFICIAL and not word.isdigit()]
+    first, last = (own[0], own[-1]) if own else (0, 0)
+    if last - first > 3:
+        return ""
+    # A brand may begin or end with an official word: Royal Mail, Bank of America, Office 365.
+    for start, end in ((first, last + 1), (first, last + 2), (max(first - 1, 0), last + 1)):
+        if brand := _BRAND_SHAPES.get(skeleton("".join(words[start:end]))):
+            return brand
+    return ""
+
+
+def _check_reply_to(reply_to: str, sender: Host, signs: Signs) -> None:
+    if found := _ADDRESS.search(reply_to.rpartition("<")[2]):
+        host = inspect_host(found[1])
+        if host.freemail:
+            signs["REPLY_TO_FREEMAIL"] = reply_to
+        elif host.domain != sender.domain and skeleton(host.domain) == skeleton(sender.domain):
+            signs["REPLY_TO_LOOKALIKE"] = reply_to
+
+
+def check_fields(message: Message, fields: dict[str, str], signs: Signs) -> None:
+    """A field that is missing is never a sign: stored and forwarded mail often lacks some."""
+    subject, recipients = message.subject, fields.get("to", "").lower()
+    _check_letters(subject, signs)
+    if (date := fields.get("date")) and not _DATE.search(date, 0, 60):
+        signs["MALFORMED_DATE"] = date
+    if (agent := fields.get("sender")) and "@" not in agent and len(agent) > 16 and agent.isalnum():
+        signs["MALFORMED_SENDER"] = agent
+    if "undisclosed" in recipients:
+        signs["UNDISCLOSED_RECIPIENTS"] = ""
+    elif "@" in subject and (found := _ADDRESS.search(subject)) and found[0].lower() in recipients:
+        signs["SUBJECT_NAMES_ADDRESS"] = ""
+    if (
+        subject.startswith(("Re:", "RE:"))
+        and "in-reply-to" not in fields
+        and "references" not in fields
+        and "list-id" not in fields
+        and message.links
+        and "text/html" in message.markup
+        and not _QUOTATION.search(message.text, 0, 2000)
+    ):
+        signs["FAKE_REPLY"] = subject
+
+
+def _check_letters(text: str, signs: Signs) -> None:
+    if not text.isascii():
+        if _STYLED.search(text):
+            signs["STYLED_LETTERS"] = text
+        # One mixed word is a slip between two keyboards, or a unit such as kΩ.
+        if len(MIXED_SCRIPTS.findall(text)) > 1 and _is_mostly_latin(text):
+            signs["DISGUISED_LETTERS"] = text
+    if ("0" in text and _SWAPPED.search(text)) or (
+        text.count(".") + text.count("-") + text.count("_") + text.count("*") > 4 and _BROKEN_UP.search(text)
+    ):
+        signs["BROKEN_UP_WORDS"] = text
+
+
+def _is_mostly_latin(text: str) -> bool:
+    """Ukrainian and Belarusian writers often type a Latin i in Cyrillic words."""
+    return sum(map(str.isalpha, text)) < 2 * sum(letter.isalpha() for letter in text if letter.isascii())

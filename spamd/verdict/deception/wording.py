@@ -1,0 +1,61 @@
+"""The stock phrases of fraud. Honest mail uses them too, so they only count beside another sign."""
+
+from spamd.records import Message
+
+_LENGTH = 1200  # the pitch comes first
+
+# A phrase is looked for only when the text holds its longest word.
+_PHRASES = {
+    "WORDS_THREAT": """account has been blocked, account has been locked, account has been limited,
+        account is locked, account is on hold, account will be closed, account will be locked, been
+        suspended, be suspended, temporarily suspended, avoid suspension, account suspension, be
+        deactivated, been deactivated, avoid deactivation, been restricted, be restricted, been
+        disabled, be disabled, be terminated, blocked your account, will be deleted, permanently
+        deleted, permanent deletion, final warning, last warning, final notice, unusual activity,
+        suspicious activity, unusual sign, storage is full, mailbox is full, storage limit, mailbox
+        quota, password expires, password will expire, password has expired, pending messages,
+        undelivered messages, incoming messages, unable to deliver, could not be delivered,
+        redelivery, customs fee, shipping fee, immediate action, failure to comply, failure to verify,
+        failure to update, gesperrt, suspendu, suspendida, bloqueada, bloqueado, sospeso, geblokkeerd""",
+    "WORDS_CREDENTIALS": """verify your account, verify your identity, verify your wallet, verify your
+        information, confirm your identity, confirm your details, validate your, revalidate,
+        reactivate your, update your payment, update your billing, update your account, update
+        payment, update my payment, same password, current password, recovery phrase, seed phrase,
+        connect your wallet, restore access, restore your account, confirm your address""",
+    "WORDS_PRIZE": """you have won, ve won, been selected, been chosen, lucky winner, lucky winners,
+        claim your prize, claim your reward, claim your free, claim your gift, claim your refund, tax
+        refund, airdrop, free spins, exclusive reward, sie haben gewonnen, wurden ausgew, vous avez
+        gagn, has ganado, resgate agora""",
+    "WORDS_FORTUNE": """next of kin, beneficiary, inheritance, million usd, donation of, million
+        united states, million us dollars, million dollars, million euros, barrister, consignment, atm
+        card, compensation fund, business proposal, investment proposal, strictly confidential, late
+        husband, late client, western union, bitcoin wallet, bitcoin address, your webcam""",
+    "WORDS_CALL_BACK": """did not authorize, didn t authorize, not authorized this, been debited, auto
+        debit, auto renewed, to cancel this order, to cancel this transaction, cancel and refund,
+        refund department, cancellation department""",
+    "WORDS_NO_NAME": """dear customer, dear valued, dear user, dear client, dear member, dear account,
+        dear email, dear friend, dear sir, dear beloved, hello dear, my dear, cher client, estimado
+        cliente, prezado cliente, gentile cliente, geehrter kunde""",
+}
+_LETTERS = bytes(code if code < 128 and chr(code).isalpha() else 32 for code in range(256)).lower()
+
+
+def _by_longest_word() -> dict[bytes, list[tuple[bytes, str]]]:
+    index: dict[bytes, list[tuple[bytes, str]]] = {}
+    for name, phrases in _PHRASES.items():
+        for phrase in phrases.encode().split(b","):
+            words = phrase.split()
+            index.setdefault(max(words, key=len), []).append((b" %s " % b" ".join(words), name))
+    return index
+
+
+_INDEX = _by_longest_word()
+_KEY_WORDS = frozenset(_INDEX)
+
+
+def check_wording(message: Message, signs: dict[str, str]) -> None:
+    text = f" {message.subject} {message.text[:_LENGTH]} ".encode(errors="replace").translate(_LETTERS)
+    for word in sorted(_KEY_WORDS.intersection(text.split())):
+        for phrase, name in _INDEX[word]:
+            if name not in signs and phrase in text:
+                signs[name] = phrase.decode().strip()
