@@ -169,6 +169,11 @@ class Rspamd(Peer):
     def score(self, raw, user=None):
         return json.loads(self._post("/checkv2", raw)[1])["score"]
 
+    def require_bayes(self, mail):
+        """Timing a filter that judges nothing would mean nothing."""
+        if not any(b"BAYES_" in self._post("/checkv2", raw)[1] for raw in mail):
+            raise RuntimeError("Rspamd's Bayes gives no verdicts")
+
     def learn(self, raw, spam, user=None):
         status, body = self._post("/learnspam" if spam else "/learnham", raw)
         # By design it declines copies, very short mail and mail that it is sure of already.

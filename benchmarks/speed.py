@@ -1,0 +1,59 @@
+"""Speed beside the other filters, and against each target: `python -m benchmarks.speed CORPORA`."""
+
+import os
+import platform
+import time
+from tempfile import TemporaryDirectory
+
+from benchmarks import commands, interfaces, load
+from benchmarks.bench import Bench
+from benchmarks.common import argument_parser
+from benchmarks.isolation import isolate
+
+PARTS = {
+    "milter": interfaces.milter,
+    "spamc": interfaces.spamc,
+    "proxies": interfaces.proxies,
+    "learn": interfaces.learning,
+    "large": interfaces.large,
+    "scan": commands.scan,
+    "bulk": commands.bulk,
+    "startup": commands.start_up,
+    "workers": load.workers,
+    "latency": load.latency,
+    "size": load.size_growth,
+    "ledger": commands.ledger_growth,
+    "users": load.user_growth,
+    "worst": load.worst,
+}
+HEAVY = {"big-site": load.big_site, "huge": commands.huge}
+
+
+def main():
+    parts = PARTS | HEAVY
+    parser = argument_parser(__doc__, parts, default=PARTS)
+    add = parser.add_argument
+    add("--scale", type=float, default=1, help="multiply every count by this")
+    usual = ["spamassassin", "modern"]
+    add(
+        "--mail",
+        nargs="+",
+        default=usual,
+        metavar="NAME",
+        help=f"small mail first; default: {' '.join(usual)}",
+    )
+    arguments = parser.parse_intermixed_args()
+    isolate()
+    cpus, busy = len(os.sched_getaffinity(0)), os.getloadavg()[0]
+    print(f"{cpus} CPUs ({platform.machine()}), load {busy:.1f}, Python {platform.python_version()}")
+    start = time.monotonic()
+    with TemporaryDirectory(prefix="spamd-speed-") as folder:
+        bench = Bench(arguments.corpora, arguments.mail, arguments.scale, folder)
+        for part in arguments.parts:
+            print(f"\n== {part}: {parts[part].__doc__} (at {time.monotonic() - start:.0f} s)", flush=True)
+            parts[part](bench)
+    print(f"\n{time.monotonic() - start:.0f} s in all")
+
+
+if __name__ == "__main__":
+    main()
