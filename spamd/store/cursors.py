@@ -20,5 +20,10 @@ class Cursors:
             *(user, source, position),
         )
 
+    def sources(self, user: str) -> list[str]:
+        return sorted(
+            row[0] for row in self._database.query("SELECT source FROM cursors WHERE mailbox = ?", user)
+        )
+
     def erase(self, user: str) -> int:
         return self._database.execute("DELETE FROM cursors WHERE mailbox = ?", user)

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 Row = tuple[Any, ...]
@@ -30,8 +30,8 @@ class Database(ABC):
     def execute_many(self, sql: str, rows: Sequence[Sequence[object]]) -> None: ...
 
     @abstractmethod
-    def stream(self, sql: str) -> Iterator[list[Row]]:
-        """A result of any size, a few rows at a time. Only inside a transaction."""
+    def stream(self, sql: str, size: int) -> Iterator[list[Row]]:
+        """A result of any size, that many rows at a time. Only inside a transaction."""
 
     @abstractmethod
     def scrub(self) -> None:
@@ -68,6 +68,17 @@ class Database(ABC):
     def give_way(self) -> None:  # noqa: B027
         """Called between the transactions of a long job, to let other writers in."""
 
+    def lock_tables(self, tables: Sequence[str]) -> None:  # noqa: B027
+        """Keeps other writers out until this transaction ends, if the transaction itself does not."""
+
+    def long_job(self) -> AbstractContextManager[None]:
+        """Lifts the time limit, for work that grows with the store and that no mail waits for."""
+        return nullcontext()
+
+    def generation(self) -> int:
+        """Differs once a copy, which may lack the last commits, has taken the database's place."""
+        return 0
+
 
 class Counters:
     """Named numbers. Whoever holds a counter's lock commits before the next holder reads it."""
@@ -77,7 +88,9 @@ class Counters:
         self._table = table
 
     def read(self) -> dict[str, int]:
-        return dict(self._database.query(f"SELECT name, value FROM {self._table}"))
+        counters: dict[str, int] = dict(self._database.query(f"SELECT name, value FROM {self._table}"))
+        counters["store"] ^= self._database.generation()
+        return counters
 
     def lock(self, name: str) -> int:
         """Its value, which nobody else can change until this transaction ends."""

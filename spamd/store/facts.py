@@ -20,6 +20,7 @@ _UPSERT = (
 _COUNT_CHANGE = (
     "INSERT INTO fact_counters VALUES (?, 1) ON CONFLICT (name) DO UPDATE SET value = fact_counters.value + 1"
 )
+_SELECT = "SELECT owner, kind, key, value, expires_at FROM facts"
 _LIVE = "value IS NOT NULL AND (expires_at IS NULL OR expires_at > ?)"
 _KEEP_DELETED = 2 * 86400
 
@@ -59,10 +60,16 @@ class Facts:
     def of_owner(self, owner: str, kind: str) -> dict[str, str]:
         return dict(self.items(owner, kind))
 
+    def everything_of(self, owner: str) -> list[Fact]:
+        """From the store itself, not from this host's copy."""
+        sql = f"{_SELECT} WHERE owner = ? AND {_LIVE} ORDER BY kind, key"
+        return [Fact(*row) for row in self._shared.query(sql, _key(owner), time.time())]
+
     def version(self, *kinds: str) -> int:
         """Differs after a fact of one of these kinds, or of any if none is named, has been put or deleted."""
-        sql = f"SELECT value FROM fact_counters WHERE name IN ('store', 'purged', 'unswept', {slots(len(kinds) or 1)})"
-        return hash(tuple(self._local.query(sql, *([f"kind {kind}" for kind in kinds] or ["head"]))))
+        names = ["store", "purged", "unswept", *([f"kind {kind}" for kind in kinds] or ["head"])]
+        sql = f"SELECT value FROM fact_counters WHERE name IN ({slots(len(names))})"
+        return hash(tuple(self._local.query(sql, *names)))
 
     def put(self, owner: str, kind: str, key: str, value: str = "", expires_at: float | None = None) -> None:
         self.put_many([Fact(owner, kind, key, value, expires_at)])
@@ -106,14 +113,14 @@ class Facts:
     def erase(self, owner: str) -> int:
         with self._shared.transaction():
             head = self._counters.lock("head")
-            if erased := self._shared.execute("DELETE FROM facts WHERE owner = ?", owner[:LONGEST_KEY]):
+            if erased := self._shared.execute("DELETE FROM facts WHERE owner = ?", _key(owner)):
                 self._counters.set("head", head + 1)
                 self._counters.set("purged", head + 1)
         return erased
 
     def _write(self, head: int, changes: list[Change]) -> None:
         rows = [
-            (owner[:LONGEST_KEY], kind, key[:LONGEST_KEY], value, expiry and int(expiry), number)
+            (_key(owner), kind, _key(key), value, expiry and int(expiry), number)
             for number, (owner, kind, key, value, expiry) in enumerate(changes, head + 1)
         ]
         write_rows(self._shared, rows)
@@ -125,15 +132,17 @@ def write_rows(database: Database, rows: list[Row]) -> None:
     database.execute_many(_COUNT_CHANGE, [(f"kind {kind}",) for kind in {row[1] for row in rows}])
 
 
+def _key(text: str) -> str:
+    """The same in the store and in a copy of it, which unlike PostgreSQL could hold a NUL."""
+    return text[:LONGEST_KEY].replace("\0", "\\0")
+
+
 def _value(database: Database, owner: str, kind: str, key: str) -> str | None:
     sql = f"SELECT value FROM facts WHERE owner = ? AND key = ? AND kind = ? AND {_LIVE}"
-    rows = database.query(sql, owner[:LONGEST_KEY], key[:LONGEST_KEY], kind, time.time())
+    rows = database.query(sql, _key(owner), _key(key), kind, time.time())
     return rows[0][0] if rows else None
 
 
 @lru_cache(maxsize=128)
 def _lookup_sql(owners: int, keys: int) -> str:
-    return (
-        "SELECT owner, kind, key, value, expires_at FROM facts"
-        f" WHERE owner IN ({slots(owners)}) AND key IN ({slots(keys)}) AND {_LIVE}"
-    )
+    return f"{_SELECT} WHERE owner IN ({slots(owners)}) AND key IN ({slots(keys)}) AND {_LIVE}"

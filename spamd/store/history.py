@@ -114,7 +114,8 @@ class History:
             | {"queue_id = ?": queue_id or None, "mailbox = ?": user}
         )
         sql = f"SELECT {_COLUMNS} FROM history WHERE {condition} ORDER BY serial DESC LIMIT ?"
-        return [_entry(row) for row in self._database.query(sql, *values, limit)]
+        with self._database.long_job():
+            return [_entry(row) for row in self._database.query(sql, *values, limit)]
 
     def traffic(self, hours: int = 24) -> list[Hour]:
         """Verdicts in each of the last hours: oldest first, through the present one."""
@@ -129,7 +130,7 @@ class History:
     def histogram(self, hours: int = 24) -> dict[int, int]:
         """Verdicts in the last hours by score, rounded down: every bar, lowest first."""
         sql = "SELECT points, sum(verdicts) FROM traffic WHERE hour >= ? GROUP BY points"
-        found = dict(self._database.query(sql, _first_hour(hours)))
+        found: dict[int, int] = dict(self._database.query(sql, _first_hour(hours)))
         return {points: int(found.get(points, 0)) for points in range(LOWEST_POINTS, HIGHEST_POINTS + 1)}
 
     def expire(self, before: float) -> int:

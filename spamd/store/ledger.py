@@ -115,6 +115,13 @@ class Ledger:
             yield from ((number, user, bool(spam)) for number, user, spam in rows)
             after = rows[-1][0]
 
+    def numbers(self, user: str) -> list[int]:
+        """Of a user's rows, also those taken back and not yet dropped."""
+        sql = "SELECT number FROM ledger WHERE mailbox = ? AND retracted IS"
+        return sorted(
+            row[0] for row in self._database.query(f"{sql} NULL UNION ALL {sql} NOT NULL", user, user)
+        )
+
     def lessons(self, numbers: Sequence[int]) -> Iterator[Lesson]:
         """In the order asked for, leaving out those that no longer exist."""
         for start in range(0, len(numbers), _PAGE):
@@ -177,7 +184,7 @@ class Ledger:
         rows = self._database.query(
             f"SELECT number, source FROM ledger WHERE retracted IS NULL AND {condition}", *values
         )
-        inside = tuple((source or "").rstrip("/:#") + separator for separator in "/:#")
+        inside = tuple(source.rstrip("/:#") + separator for separator in "/:#") if source else ()
         return self._retract(
             [row[0] for row in rows if source in (None, row[1]) or row[1].startswith(inside)]
         )

@@ -156,7 +156,9 @@ class Quarantine:
         return erased + self._database.execute("DELETE FROM holders WHERE mailbox = ?", user)
 
     def _select(self, condition: str, *values: object) -> builtins.list[Held]:
-        details = dict(self._database.query(f"SELECT id, details FROM holds WHERE {condition}", *values))
+        details: dict[str, str] = dict(
+            self._database.query(f"SELECT id, details FROM holds WHERE {condition}", *values)
+        )
         ids, users = list(details), defaultdict(list)
         for start in range(0, len(ids), BATCH):
             page = ids[start : start + BATCH]

@@ -9,7 +9,12 @@ from collections.abc import Iterable
 
 from spamd.errors import SpamdError
 
-PARTS = ("ledger", "facts", "history", "quarantine")
+PARTS = {
+    "ledger": ("counters", "ledger", "cursors"),
+    "facts": ("fact_counters", "facts", "jobs"),
+    "history": ("history", "traffic"),
+    "quarantine": ("bodies", "holds", "holders"),
+}
 
 _FORMAT_1 = {
     "ledger": """
@@ -101,7 +106,10 @@ _FORMAT_1 = {
 
 # A released step never changes. A new format appends one, naming only the parts that it touches.
 MIGRATIONS = [_FORMAT_1]
-VERSION = len(MIGRATIONS)
+
+
+def latest() -> int:
+    return len(MIGRATIONS)
 
 
 def migration(version: int, parts: Iterable[str]) -> list[str]:
@@ -116,9 +124,9 @@ def new_mark() -> int:
 
 
 def refuse_newer(version: int, name: str) -> int:
-    if version > VERSION:
+    if version > latest():
         raise SpamdError(
-            f"{name} has format {version}, from a newer release; this one reads up to format {VERSION}."
+            f"{name} has format {version}, from a newer release; this one reads up to format {latest()}."
             " Upgrade spamd-filter."
         )
     return version

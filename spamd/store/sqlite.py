@@ -3,13 +3,14 @@
 import os
 import sqlite3
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import ExitStack, suppress
+from typing import Self
 
 from spamd.errors import SpamdError, TemporaryError
 from spamd.store.database import Database, Row, storable
 from spamd.store.files import as_owner, open_private
-from spamd.store.schema import VERSION, migration, refuse_newer
+from spamd.store.schema import latest, migration, refuse_newer
 
 _LOCK_SECONDS = 30
 
@@ -17,40 +18,46 @@ _LOCK_SECONDS = 30
 class Sqlite(Database):
     clock = "((julianday('now') - 2440587.5) * 86400)"
 
-    def __init__(self, path: str, parts: Sequence[str], synchronous: str = "FULL") -> None:
+    def __init__(self, path: str, parts: Collection[str], synchronous: str = "FULL") -> None:
         self.name = path
-        try:
-            if not os.path.exists(path):
-                os.close(open_private(path))
-        except OSError as error:
-            raise TemporaryError(f"{path}: {error.strerror}") from None
-        try:
-            with as_owner(os.path.dirname(path)):
-                self._connection = sqlite3.connect(
-                    path, _LOCK_SECONDS, isolation_level=None, check_same_thread=False
-                )
-                try:
+        with ExitStack() as on_failure:
+            try:
+                if not os.path.exists(path):
+                    _create(path)
+                with as_owner(os.path.dirname(path)):
+                    self._connection = sqlite3.connect(
+                        path, _LOCK_SECONDS, isolation_level=None, check_same_thread=False
+                    )
+                    on_failure.callback(self.close)
                     self._prepare(parts, synchronous)
-                except BaseException:
-                    self.close()
-                    raise
-        except (sqlite3.DatabaseError, OSError) as error:
-            raise self._failure(error) from error
+            except (sqlite3.DatabaseError, OSError) as error:
+                raise self._failure(error) from error
+            on_failure.pop_all()
 
-    def _prepare(self, parts: Sequence[str], synchronous: str) -> None:
-        version = self._version()
+    @classmethod
+    def read_only(cls, path: str) -> Self:
+        """A file that nobody is writing, in whatever format it has."""
+        from urllib.parse import quote
+
+        database = cls.__new__(cls)
+        database.name = path
+        database._connection = sqlite3.connect(f"file:{quote(os.fsencode(path))}?immutable=1", uri=True)
+        return database
+
+    def _prepare(self, parts: Collection[str], synchronous: str) -> None:
+        version = self.version()
         self._enter_wal_mode()
         self._connection.executescript(
             f"PRAGMA synchronous = {synchronous}; PRAGMA secure_delete = ON;"
             "PRAGMA journal_size_limit = 16777216; SELECT 1 FROM sqlite_master LIMIT 1"
         )
-        if version < VERSION:
+        if version < latest():
             with self.transaction():
-                for statement in migration(self._version(), parts):
+                for statement in migration(self.version(), parts):
                     self.execute(statement)
-                self.execute(f"PRAGMA user_version = {VERSION}")
+                self.execute(f"PRAGMA user_version = {latest()}")
 
-    def _version(self) -> int:
+    def version(self) -> int:
         return refuse_newer(self.query("PRAGMA user_version")[0][0], self.name)
 
     def _enter_wal_mode(self) -> None:
@@ -93,19 +100,25 @@ class Sqlite(Database):
             except sqlite3.DatabaseError as error:
                 raise self._failure(error) from error
 
-    def stream(self, sql: str) -> Iterator[list[Row]]:
+    def stream(self, sql: str, size: int) -> Iterator[list[Row]]:
         try:
             cursor = self._connection.execute(sql)
-            while rows := cursor.fetchmany(20):
+            while rows := cursor.fetchmany(size):
                 yield rows
         except sqlite3.DatabaseError as error:
             raise self._failure(error) from error
 
     def scrub(self) -> None:
-        if self.query("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]:
-            raise TemporaryError(
-                f"{self.name}: deleted rows are still being read, by a backup perhaps; try again"
-            )
+        """Empties the write-ahead log. Waiting for readers keeps writers out, so it waits in snatches."""
+        self.query("PRAGMA busy_timeout = 50")
+        try:
+            deadline = time.monotonic() + _LOCK_SECONDS
+            while self.query("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]:
+                if time.monotonic() > deadline:
+                    raise TemporaryError(f"{self.name}: the deleted rows are still being read; try again")
+                time.sleep(0.2)
+        finally:
+            self.query(f"PRAGMA busy_timeout = {_LOCK_SECONDS * 1000}")
 
     def give_way(self) -> None:
         time.sleep(0.005)  # SQLite's writers poll for the lock; there is no queue
@@ -121,4 +134,17 @@ class Sqlite(Database):
             self._connection.rollback()
 
     def _failure(self, error: Exception) -> SpamdError:
-        return TemporaryError(f"{self.name}: {error}")
+        if getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+            return TemporaryError(f"{self.name} is damaged ({error}); move it away and restore a backup")
+        return TemporaryError(f"{self.name}: {getattr(error, 'strerror', None) or error}")
+
+
+def _create(path: str) -> None:
+    """Never opens `path` itself: closing it would drop any lock that another thread has on it by then."""
+    draft = f"{path}.{os.urandom(4).hex()}.new"
+    os.close(open_private(draft))
+    try:
+        with suppress(FileExistsError):
+            os.link(draft, path)
+    finally:
+        os.unlink(draft)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Self
 from msgspec import Struct
 
 from spamd.config.settings import Settings
+from spamd.errors import ConfigError, SpamdError
 from spamd.store.database import Database
 from spamd.store.files import make_state_folder
 from spamd.store.sqlite import Sqlite
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from spamd.store.jobs import Jobs
     from spamd.store.ledger import Ledger
     from spamd.store.quarantine import Quarantine
+    from spamd.store.replica import Replica
 
 _DAY = 86400
 
@@ -37,18 +39,31 @@ class Store:
         self._settings = settings
         self._durable = durable
         self._files: dict[str, Database] = {}
+        self._server = _postgresql(settings.store, settings.state) if settings.store else None
         self.database = self.part("ledger")
         self.name = self.database.name
 
+    @staticmethod
+    def exists(settings: Settings) -> bool:
+        return bool(settings.store) or os.path.exists(os.path.join(settings.state, "ledger.sqlite"))
+
     def part(self, part: str) -> Database:
         """The connection that has this one of `schema.PARTS`."""
-        if part not in self._files:
-            # A power cut may take the last moments of the history with it, and nothing else.
-            synchronous = "OFF" if not self._durable else "NORMAL" if part == "history" else "FULL"
-            self._files[part] = Sqlite(
-                os.path.join(self._settings.state, f"{part}.sqlite"), [part], synchronous
-            )
-        return self._files[part]
+        return self._server or self._file(part, part)
+
+    def _file(self, name: str, part: str) -> Database:
+        if name not in self._files:
+            # Only these two may lose their last moments in a power cut.
+            synchronous = "NORMAL" if name in ("history", "facts-copy") else "FULL"
+            path = os.path.join(self._settings.state, f"{name}.sqlite")
+            self._files[name] = Sqlite(path, [part], synchronous if self._durable else "OFF")
+        return self._files[name]
+
+    @cached_property
+    def _replica(self) -> "Replica":
+        from spamd.store.replica import Replica
+
+        return Replica(self.part("facts"), self._file("facts-copy", "facts"))
 
     @cached_property
     def ledger(self) -> "Ledger":
@@ -66,6 +81,8 @@ class Store:
     def facts(self) -> "Facts":
         from spamd.store.facts import Facts
 
+        if self._server:
+            return Facts(self._server, self._file("facts-copy", "facts"), self._replica.after_write)
         return Facts(self.part("facts"), self.part("facts"))
 
     @cached_property
@@ -86,38 +103,58 @@ class Store:
 
         return Quarantine(self.part("quarantine"))
 
-    def refresh(self) -> None:
+    def refresh(self, sweep_seconds: float = 1.0) -> None:
         """Brings this host's copy of the facts up to date. Under SQLite there is no copy."""
+        if self._server:
+            self._replica.follow(sweep_seconds)
 
     def erase(self, user: str) -> Removed:
         """Everything kept about a user. If it is cut short, running it again finishes it."""
-        self.cursors.erase(user)
-        removed = Removed(
-            self.ledger.erase(user),
-            self.facts.erase(user),
-            self.history.erase(user),
-            self.quarantine.erase(user),
-        )
-        for database in self._files.values():
-            database.scrub()
+        if not user or user.startswith("@"):  # these own the facts of the site and of a domain
+            raise SpamdError(f"{user!r} is not a mailbox")
+        with self.database.long_job():
+            self.cursors.erase(user)
+            removed = Removed(
+                self.ledger.erase(user),
+                self.facts.erase(user),
+                self.history.erase(user),
+                self.quarantine.erase(user),
+            )
+            self.refresh(float("inf"))
+            for database in self._connections():
+                database.scrub()
         return removed
 
     def expire(self, now: float) -> Removed:
         """Applies every retention period and the cap on each user's training."""
         retention = self._settings.retention
-        return Removed(
-            self.ledger.expire(now, retention.training_days, retention.training_per_user),
-            self.facts.expire(now),
-            self.history.expire(now - retention.history_days * _DAY),
-            self.quarantine.expire(now - self._settings.quarantine.keep_days * _DAY),
-        )
+        with self.database.long_job():
+            return Removed(
+                self.ledger.expire(now, retention.training_days, retention.training_per_user),
+                self.facts.expire(now),
+                self.history.expire(now - retention.history_days * _DAY),
+                self.quarantine.expire(now - self._settings.quarantine.keep_days * _DAY),
+            )
 
     def close(self) -> None:
-        for database in self._files.values():
+        for database in self._connections():
             database.close()
+
+    def _connections(self) -> list[Database]:
+        return [*self._files.values(), *([self._server] if self._server else [])]
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _postgresql(url: str, state: str) -> Database:
+    try:
+        from spamd.store.postgresql import Postgresql
+    except ImportError:
+        raise ConfigError(
+            "store: PostgreSQL needs an extra: pip install 'spamd-filter[postgresql]'"
+        ) from None
+    return Postgresql(url, state)

@@ -1,0 +1,33 @@
+"""All that the store holds about one user, as JSON Lines."""
+
+import json
+from collections.abc import Iterator
+
+import msgspec
+
+from spamd.store.quarantine import Filters
+from spamd.store.store import Store
+
+# The key that signs the user's links to the web page. Whoever has it can sign in as them.
+_SECRET_KIND = "web"
+
+
+def export(store: Store, user: str) -> Iterator[str]:
+    """ASCII throughout, so that no message can speak to a terminal. Bytes are in base64."""
+    with store.database.long_job():
+        for lesson in store.ledger.lessons(store.ledger.numbers(user)):
+            yield _line("lesson", lesson)
+        for fact in store.facts.everything_of(user):
+            if fact.kind != _SECRET_KIND:
+                yield _line("fact", fact)
+        for entry in reversed(store.history.search(user=user, limit=2**62)):
+            yield _line("verdict", entry)
+        for held in reversed(store.quarantine.list(Filters(user=user))):
+            # Who else is behind an alias is not this user's to know.
+            yield _line("held", held, users=[user], raw=store.quarantine.raw(held.id))
+        for source in store.cursors.sources(user):
+            yield _line("folder", {"source": source})
+
+
+def _line(kind: str, record: object, **changes: object) -> str:
+    return json.dumps({"type": kind} | msgspec.to_builtins(record) | msgspec.to_builtins(changes))

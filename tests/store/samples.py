@@ -1,0 +1,60 @@
+"""Things to put in a store, and a way to read it all back."""
+
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+from spamd.records import Action, Client, Envelope, Message
+from spamd.store.history import Entry
+from spamd.store.ledger import Label
+from spamd.store.quarantine import Hold
+
+DAY = 86400
+ENVELOPE = Envelope(("alice", "bob"), "sender@example.net", Client("192.0.2.1", "mx", "helo"), queue_id="Q1")
+
+
+def label(number, spam=True, source="test", text="words"):
+    return Label(
+        b"%16d" % number, Message(subject=f"subject {number}", text=text), spam, source, ("SPF_PASS",)
+    )
+
+
+def entry(user="alice", **changes):
+    fields = {
+        "time": time.time(),
+        "queue_id": "Q1",
+        "sender": "sender@example.net",
+        "recipient": f"{user}@example.org",
+        "user": user,
+        "subject": "Hello",
+        "score": 1.5,
+        "action": Action.PASS,
+        "tests": ("A", "B"),
+        "identity": b"one",
+    }
+    return Entry(**fields | changes)
+
+
+def hold(store, *users, raw=b"Subject: held\r\n\r\nbody\r\n", subject="held", score=9.0):
+    holds = [Hold(f"{user}@example.org", (user,), score, ("A",), "report") for user in users]
+    return store.quarantine.hold(raw, ENVELOPE, holds, subject, "author@example.net")
+
+
+def fill(store, user, secret="words"):
+    """Something in every table."""
+    store.ledger.record(
+        user, [label(1, text=secret), label(2, False), label(3, source=secret), label(3, None)]
+    )
+    store.cursors.put(user, f"/mail/{secret}", b"\0position")
+    store.facts.put(user, "correspondent", f"{secret}@example.net", "1", time.time() + DAY)
+    store.facts.put(user, "deny", secret)
+    store.facts.delete(user, "deny", secret)
+    store.history.add([entry(user, subject=secret, evidence=("SPF_PASS",))])
+    hold(store, user, raw=b"\0\xff" + secret.encode() * 2000, subject=secret)
+
+
+def at_once(*jobs):
+    """Their results, after running them in threads that start together."""
+    start = threading.Barrier(len(jobs))
+    with ThreadPoolExecutor(len(jobs)) as pool:
+        return list(pool.map(lambda job: (start.wait(), job())[1], jobs))
