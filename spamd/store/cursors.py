@@ -1,6 +1,8 @@
 """How far training has read each of a user's folders. A position means something only to its writer."""
 
-from spamd.store.database import Database
+from hashlib import sha256
+
+from spamd.store.database import LONGEST_KEY, Database
 
 
 class Cursors:
@@ -9,7 +11,7 @@ class Cursors:
 
     def get(self, user: str, source: str) -> bytes | None:
         rows = self._database.query(
-            "SELECT position FROM cursors WHERE mailbox = ? AND source = ?", user, source
+            "SELECT position FROM cursors WHERE mailbox = ? AND source = ?", user, _key(source)
         )
         return rows[0][0] if rows else None
 
@@ -17,7 +19,7 @@ class Cursors:
         self._database.execute(
             "INSERT INTO cursors VALUES (?, ?, ?)"
             " ON CONFLICT (mailbox, source) DO UPDATE SET position = excluded.position",
-            *(user, source, position),
+            *(user, _key(source), position),
         )
 
     def sources(self, user: str) -> list[str]:
@@ -27,3 +29,9 @@ class Cursors:
 
     def erase(self, user: str) -> int:
         return self._database.execute("DELETE FROM cursors WHERE mailbox = ?", user)
+
+
+def _key(source: str) -> str:
+    if len(source) <= LONGEST_KEY:
+        return source
+    return f"{source[:LONGEST_KEY]} {sha256(ascii(source).encode()).hexdigest()}"

@@ -139,12 +139,11 @@ class History:
         surplus = self._database.delete_in_batches("history", "serial", "serial <= ?", newest - MOST_ROWS)
         return surplus + self._database.delete_in_batches("history", "serial", "time < ?", before)
 
-    def erase(self, user: str) -> int:
+    def erase(self, user: str, address: str) -> int:
         """Mail to the user, and mail from them."""
-        user = user[:LONGEST_KEY]
         # No index serves this, so search first: a search holds no lock.
-        sql = "SELECT serial FROM history WHERE mailbox = ? OR lower(sender) = ? OR lower(recipient) = ?"
-        rows = self._database.query(sql, user, user, user)
+        sql = "SELECT serial FROM history WHERE mailbox = ? OR lower(?) IN (lower(sender), lower(recipient))"
+        rows = self._database.query(sql, user[:LONGEST_KEY], address)
         for start in range(0, len(rows), BATCH):
             page = [serial for (serial,) in rows[start : start + BATCH]]
             self._database.execute(f"DELETE FROM history WHERE serial IN ({slots(len(page))})", *page)

@@ -134,9 +134,15 @@ class Quarantine:
     def unclaim(self, id: str) -> None:
         self._database.execute("UPDATE holds SET claimed_until = 0 WHERE id = ?", id)
 
-    def delete(self, id: str) -> bool:
-        """Whether there was such a message."""
-        return bool(self._delete("id = ?", id))
+    def delete(self, id: str, user: str | None = None) -> bool:
+        """Whether there was such a message. With `user`, it stays for an alias's other mailboxes."""
+        if user is None:
+            return bool(self._delete("id = ?", id))
+        sql = "DELETE FROM holders WHERE hold = ? AND mailbox = ?"
+        if not self._database.execute(sql, id, user[:LONGEST_KEY]):
+            return False
+        self._delete(f"id = ? AND {_FOR_NOBODY}", id)
+        return True
 
     def expire(self, before: float) -> int:
         expired = self._delete(f"time < ? AND claimed_until <= {self._database.clock}", before)
@@ -145,15 +151,17 @@ class Quarantine:
         )
         return expired
 
-    def erase(self, user: str) -> int:
-        """Mail for an alias stays for its other mailboxes."""
+    def erase(self, user: str, address: str) -> int:
+        """Also their outgoing mail, which is held for nobody. Mail for an alias stays for the others."""
+        start = f"{address}\n".casefold()
+        sent = self._delete(f"substr(senders, 1, {len(start)}) = ? AND {_FOR_NOBODY}", start)
         user = user[:LONGEST_KEY]
         erased = self._delete(
             "id IN (SELECT hold FROM holders WHERE mailbox = ?)"
             " AND NOT EXISTS (SELECT 1 FROM holders WHERE hold = id AND mailbox <> ?)",
             *(user, user),
         )
-        return erased + self._database.execute("DELETE FROM holders WHERE mailbox = ?", user)
+        return sent + erased + self._database.execute("DELETE FROM holders WHERE mailbox = ?", user)
 
     def _select(self, condition: str, *values: object) -> builtins.list[Held]:
         details: dict[str, str] = dict(
@@ -194,6 +202,7 @@ class Quarantine:
             )
 
 
+_FOR_NOBODY = "NOT EXISTS (SELECT 1 FROM holders WHERE hold = id)"
 _UNHELD = "NOT EXISTS (SELECT 1 FROM holds WHERE body = bodies.id)"
 
 

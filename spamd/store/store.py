@@ -108,8 +108,11 @@ class Store:
         if self._server:
             self._replica.follow(sweep_seconds)
 
-    def erase(self, user: str) -> Removed:
-        """Everything kept about a user. If it is cut short, running it again finishes it."""
+    def erase(self, user: str, address: str | None = None) -> Removed:
+        """Everything kept about a user. If it is cut short, running it again finishes it.
+
+        `address` is what they send from, where the user's name is a bare login.
+        """
         if not user or user.startswith("@"):  # these own the facts of the site and of a domain
             raise SpamdError(f"{user!r} is not a mailbox")
         with self.database.long_job():
@@ -117,8 +120,8 @@ class Store:
             removed = Removed(
                 self.ledger.erase(user),
                 self.facts.erase(user),
-                self.history.erase(user),
-                self.quarantine.erase(user),
+                self.history.erase(user, address or user),
+                self.quarantine.erase(user, address or user),
             )
             self.refresh(float("inf"))
             for database in self._connections():

@@ -146,6 +146,25 @@ def test_erase_spares_the_others_behind_an_alias(store):
     assert (store.quarantine.get(id).users, store.quarantine.raw(id)) == (("bob",), b"raw")
 
 
+def test_erase_takes_what_the_user_sent(store):
+    store.history.add([entry("bob", sender="Alice@example.org"), entry("bob", sender="malice@example.org")])
+    for sender in ("Alice@example.org", "alice@example.org.uk"):
+        store.quarantine.hold(
+            b"raw", Envelope(("far@example.net",), sender), [Hold("far@example.net", (), 9.0)]
+        )
+    assert store.erase("alice", "alice@example.org") == Removed(0, 0, 1, 1)
+    assert [held.envelope.sender for held in store.quarantine.list()] == ["alice@example.org.uk"]
+
+
+def test_each_mailbox_of_an_alias_deletes_for_itself(store):
+    (id,) = store.quarantine.hold(b"raw", ENVELOPE, [Hold("team", ("alice", "bob"), 9.0)])
+    assert not store.quarantine.delete(id, "mallory")
+    assert store.quarantine.delete(id, "alice")
+    assert store.quarantine.get(id).users == ("bob",)
+    assert store.quarantine.delete(id, "bob")
+    assert store.quarantine.get(id) is None
+
+
 @pytest.mark.parametrize("owner", ["", "@example.org"])
 def test_the_site_and_a_domain_are_not_users(open_store, owner):
     with pytest.raises(SpamdError, match="not a mailbox"):
