@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from spamd.checks.correspondents import note_spam
 from spamd.config.settings import Settings
 from spamd.message.identity import identify
 from spamd.message.reader import MessageReader
@@ -31,10 +32,15 @@ class Trainer:
     def teach(self, user: str, labels: Sequence[Label]) -> list[Outcome]:
         """Records all of them or none, each with what the look-ups found when it was scanned."""
         found = self._store.history.evidence([label.identity for label in labels])
-        return self._store.ledger.record(
-            user,
-            [
-                replace(label, evidence=found[label.identity]) if label.identity in found else label
-                for label in labels
-            ],
-        )
+        completed = [
+            replace(label, evidence=found[label.identity]) if label.identity in found else label
+            for label in labels
+        ]
+        outcomes = self._store.ledger.record(user, completed)
+        reported = [
+            label.message
+            for label, outcome in zip(labels, outcomes, strict=True)
+            if label.spam and outcome is not Outcome.UNCHANGED
+        ]
+        note_spam(self._store, user, reported)
+        return outcomes

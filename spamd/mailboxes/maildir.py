@@ -7,6 +7,8 @@ from contextlib import suppress
 
 from spamd.mailboxes.opening import open_within, read_chunks, whole
 
+Listing = list[tuple[str, str]]  # each message's key and flags
+
 
 class Maildir:
     """A message's key is its file name without the flags, which stays as the flags change."""
@@ -31,7 +33,7 @@ class Maildir:
             if not name.startswith(".")
         }
 
-    def keys_and_flags(self) -> list[tuple[str, str]]:
+    def listing(self) -> Listing:
         """Oldest first, since a name starts with the time of delivery."""
         return [(key, self._files[key].partition(":2,")[2]) for key in sorted(self._files)]
 

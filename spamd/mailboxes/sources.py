@@ -7,14 +7,14 @@ import errno
 import os
 import re
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from itertools import chain, islice
 from typing import NamedTuple
 
 from spamd.errors import SpamdError
 from spamd.mailboxes.folders import Folder, folder_names, walk
-from spamd.mailboxes.maildir import Maildir
+from spamd.mailboxes.maildir import Listing, Maildir
 from spamd.mailboxes.mbox import header_of, read_flags, split_mbox
 from spamd.mailboxes.opening import open_path, open_within, read_chunks, whole
 
@@ -105,9 +105,9 @@ def read_folder(folder: Folder) -> Iterator[Stored | Skipped]:
 
 
 def read_maildir(
-    folder: Folder, wanted: Callable[[str, str], bool] = lambda key, flags: True
+    folder: Folder, choose: Callable[[Listing], Iterable[tuple[str, str]]] = iter
 ) -> Iterator[tuple[str, Stored | Skipped]]:
-    """Each message that is wanted, by its key and flags, with that key."""
+    """The messages chosen from the listing, each with its key."""
     try:
         maildir = Maildir(folder.descriptor)
     except OSError as error:
@@ -115,9 +115,7 @@ def read_maildir(
         return
     prefix = os.path.join(folder.path, "")
     with closing(maildir):
-        for key, flags in maildir.keys_and_flags():
-            if not wanted(key, flags):
-                continue
+        for key, flags in choose(maildir.listing()):
             try:
                 raw = b"" if "T" in flags else maildir.read(key)
                 problem = DELETED if "T" in flags else _problem(raw, need_headers=False)
@@ -157,7 +155,7 @@ def _read_file(
         return
     messages = split_mbox(chain([opening], chunks))
     ahead = list(islice(messages, 2))
-    if name:
+    if name and (len(ahead) > 1 or not re.search(r"\d", name)):  # a folder, not a numbered message
         folder = (*folder, *folder_names(name))
     for number, raw in enumerate(chain(ahead, messages), 1):
         # Many a single message starts with a From line.

@@ -3,6 +3,8 @@
 A mailbox in a local domain is named by its login, `alice`; any other by its address, `alice@example.org`.
 """
 
+import pwd
+import re
 import time
 from collections.abc import Callable, Iterable
 
@@ -14,6 +16,8 @@ from spamd.mailboxes.postfix import Address, Files, MainCf, read_aliases, read_v
 
 CACHED_NAMES = 50_000
 RECHECK_SECONDS = 2.0
+
+_USER = re.compile(r'<?(?:".*"|[^@,<>]+)(?:@[^@,<>\s]+)?>?')
 
 
 class Users:
@@ -41,16 +45,20 @@ class Users:
 
     def mailbox(self, name: str) -> str:
         """The one mailbox that a name stands for, to train it or to act as it."""
-        if not name.strip() or name.strip().startswith("@") or not name.isprintable():
-            raise SpamdError(f"{name!r} is no user: give a login or an address")
+        if not _USER.fullmatch(name.strip()) or not name.isprintable():
+            raise SpamdError(f"{name!r} is no user: give one login or one address")
         mailboxes = self.resolve(name)
-        own = self._directory.name(split_address(name))
+        own = self.literal(name)
         if own in mailboxes:  # it may also send copies elsewhere
             return own
         if len(mailboxes) > 1:
             shown = ", ".join(mailboxes[:5]) + (", ..." if len(mailboxes) > 5 else "")
             raise SpamdError(f"{name} is an alias for {len(mailboxes)} mailboxes ({shown}): name one of them")
         return mailboxes[0]
+
+    def literal(self, name: str) -> str:
+        """The mailbox that a name would be if it were no alias."""
+        return self._directory.name(self._directory.address(name))
 
     def own(self, login: str) -> str:
         """The mailbox that a Unix account may act as. An alias such as `nobody: alice` gives no such right,
@@ -103,9 +111,22 @@ class _Directory:
         domains = [normal_domain(domain) for domain in postfix.domains("mydestination")]
         domains.sort(key=lambda domain: (domain != self._origin, domain.startswith("localhost"), len(domain)))
         self.local_domains = dict.fromkeys([*map(normal_domain, chosen.local_domains), *domains, "localhost"])
+        hosted = postfix.domains("virtual_mailbox_domains")
+        unambiguous = len(hosted) == 1 and not postfix.value("mailbox_transport") and not chosen.local_domains
+        self._only_hosted = normal_domain(hosted[0]) if unambiguous else ""
+
+    def address(self, name: str) -> Address:
+        """On a site that hosts one domain, a bare name that is no account or alias can only mean that one."""
+        local, domain = split_address(name)
+        if domain or not self._only_hosted:
+            return local, domain
+        bare = (self._untagged(local), "")
+        if bare in self._aliases or bare in self._virtual or _is_account(bare[0]):
+            return local, ""
+        return local, self._only_hosted
 
     def resolve(self, name: str) -> tuple[str, ...]:
-        address = split_address(name)
+        address = self.address(name)
         delivered = _expand(_expand([address], self._virtual_targets), self._alias_targets)
         return tuple(dict.fromkeys(map(self.name, delivered)))
 
@@ -149,6 +170,14 @@ class _Directory:
             else:
                 found.append((user.lstrip("\\") or local, ""))
         return found
+
+
+def _is_account(login: str) -> bool:
+    try:
+        pwd.getpwnam(login)
+    except KeyError:
+        return False
+    return True
 
 
 def _expand(addresses: Iterable[Address], targets_of: Callable[[Address], list[Address]]) -> list[Address]:

@@ -100,8 +100,8 @@ class Dovecot:
         os.chown(self.folder / "home", pwd.getpwnam(ACCOUNT).pw_uid, -1)
         (self.folder / "passwords").write_text(f"everyone:{{PLAIN}}{PASSWORD}\n")
         self._run(
-            *"openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2".split(),
-            *"-subj /CN=test -addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out certificate.pem".split(),
+            *["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-days", "2"],
+            *["-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1", "-keyout", "key.pem", "-out", "certificate.pem"],
         )
         shipped = f"!include {self.folder}/shipped/95-spamd-filter.conf\n" if sieve else ""
         self._config.write_text(CONFIG.format(account=ACCOUNT, **vars(self)) + shipped + extra + "\n")

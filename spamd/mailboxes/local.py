@@ -1,0 +1,124 @@
+"""A user's whole mailbox on this disk, and where all users' mailboxes are."""
+
+import glob
+import os
+import re
+import stat
+from collections.abc import Iterable, Iterator
+
+from spamd.errors import SpamdError
+from spamd.mailboxes.filing import TEACHING, Entry, Filing, digest
+from spamd.mailboxes.folders import Folder, folder_names, walk
+from spamd.mailboxes.maildir import Listing
+from spamd.mailboxes.opening import open_path
+from spamd.mailboxes.roles import Role, role_of
+from spamd.mailboxes.sources import Skipped, Stored, read_file_in, read_maildir, read_path
+from spamd.mailboxes.told import Word, role_of_stored
+
+
+def mailbox_root(path: str) -> str:
+    """A home folder stands for the Maildir in it."""
+    inner = os.path.join(path, "Maildir")
+    return os.path.abspath(inner if os.path.isdir(inner) and not os.path.isdir(f"{path}/cur") else path)
+
+
+def read_mailbox(root: str, filing: Filing, whole: bool = False) -> Iterator[Word]:
+    """What is new or moved. Unless it is known to be a `whole` mailbox, the root may itself be Junk."""
+    above = () if whole else folder_names(os.path.basename(root))
+    if role_of(above) is Role.UNCLEAR and os.path.isdir(root) and not os.path.basename(root).startswith("."):
+        above = ()  # such as "spam-training", with Inbox and Junk inside
+    try:
+        descriptor = open_path(root)
+        try:
+            status = os.fstat(descriptor)
+            if stat.S_ISDIR(status.st_mode):
+                yield from _read_tree(root, descriptor, above, filing)
+            elif not stat.S_ISREG(status.st_mode):
+                raise SpamdError(f"{root}: not a file or a folder")
+            elif filing.open(ascii(root), _stamp(status)):
+                yield from _judge_stored(read_path(root, need_headers=True), above, filing)
+        finally:
+            os.close(descriptor)
+    except OSError as error:
+        raise SpamdError(f"{root}: {error.strerror}") from None
+
+
+def _read_tree(root: str, descriptor: int, above: tuple[str, ...], filing: Filing) -> Iterator[Word]:
+    mailbox = False
+    for junk in (True, False):
+        for folder in walk(root, descriptor):
+            role = role_of((*above, *folder.names))
+            mailbox |= folder.maildir
+            if folder.problem and not junk:
+                yield Skipped(folder.path, folder.problem)
+            if folder.maildir and (role is Role.JUNK) == junk:
+                yield from _read_maildir(folder, role, filing)
+            for name in folder.files:
+                if (Role.JUNK in (role, role_of(folder_names(name)))) == junk:
+                    for word in _read_file(folder, name, above, filing):
+                        mailbox |= not (isinstance(word, Skipped) and word.reason.startswith("not mail"))
+                        yield word
+    if not mailbox and not filing.read_before:
+        raise SpamdError(f"{root}: no Maildir, mbox or mail files in this folder")
+
+
+def _read_maildir(folder: Folder, role: Role, filing: Filing) -> Iterator[Word]:
+    filing.open(ascii(folder.path))
+    passed_over: list[Word] = []
+
+    def choose(listing: Listing) -> Iterator[tuple[str, str]]:
+        filing.tracks_reading = any("S" in flags for _, flags in listing)
+        for key, flags in listing:
+            entry = Entry(key, key, Role.NOT_RECEIVED if "D" in flags else role, "S" in flags)
+            if not filing.is_new(entry):
+                continue
+            if entry.role in TEACHING:
+                yield key, flags
+            else:
+                passed_over.append(filing.judge(entry, folder.path, b""))
+
+    for key, item in read_maildir(folder, choose):
+        if isinstance(item, Stored):
+            yield filing.judge(Entry(key, key, role, item.seen), item.source, item.raw)
+        else:
+            yield item
+    yield from passed_over
+
+
+def _read_file(folder: Folder, name: str, above: tuple[str, ...], filing: Filing) -> Iterator[Word]:
+    try:
+        stamp = _stamp(os.lstat(name, dir_fd=folder.descriptor))
+    except FileNotFoundError:
+        return
+    if filing.open(ascii(os.path.join(folder.path, name)), stamp):
+        yield from _judge_stored(read_file_in(folder, name, links=False), above, filing)
+
+
+def _stamp(status: os.stat_result) -> str:
+    return f"{status.st_ino} {status.st_size} {status.st_mtime_ns}"
+
+
+def _judge_stored(
+    items: Iterable[Stored | Skipped], above: tuple[str, ...], filing: Filing
+) -> Iterator[Word]:
+    """A message in an mbox has no name, and goes by its content."""
+    for item in items:
+        if isinstance(item, Skipped):
+            yield item
+            continue
+        filing.tracks_reading |= item.seen
+        ending = item.raw[-2000:].partition(b"\n\n")[2] or item.raw[-2000:]  # flags are kept in the header
+        entry = Entry(digest(item.raw).hex(), digest(ending).hex(), role_of_stored(item, above), item.seen)
+        if filing.is_new(entry):
+            yield filing.judge(entry, item.source, item.raw)
+
+
+def find_mailboxes(pattern: str) -> Iterator[tuple[str, str]]:
+    """Each (user, path). As in Dovecot, %u is the user, %n their local part and %d their domain."""
+    pieces = re.split(r"%([und])", os.path.abspath(pattern))
+    literals, variables = pieces[::2], pieces[1::2]
+    matcher = re.compile("([^/]+)".join(map(re.escape, literals)))
+    for path in sorted(glob.glob("*".join(map(glob.escape, literals)))):
+        found = dict(zip(variables, matcher.fullmatch(path).groups(), strict=True))  # type: ignore[union-attr]
+        user = found.get("u") or found["n"]
+        yield f"{user}@{found['d']}" if "d" in found and "@" not in user else user, path
