@@ -33,12 +33,12 @@ def hides(verdict: Verdict) -> bool:
 
 
 def most_lenient(verdicts: Iterable[Verdict]) -> Verdict:
-    """The verdict for a copy that they all share: the mildest action, then the furthest below its threshold."""
+    """For a copy that they all share: the mildest action, then the furthest below its threshold."""
     return min(verdicts, key=lambda verdict: (_SEVERITY[verdict.action], verdict.score - verdict.threshold))
 
 
 def copies(verdicts: Sequence[Verdict]) -> list[list[int]]:
-    """The positions of the verdicts, grouped so that each group's headers would read alike. Ham comes first."""
+    """The verdicts' positions, in groups whose headers would read alike. Ham comes first."""
     if len(verdicts) == 1:
         return [[0]]
     groups: dict[object, list[int]] = {}

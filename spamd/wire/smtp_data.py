@@ -48,7 +48,9 @@ def with_crlf(raw: bytes) -> bytes:
 
 def encode_data(header: bytes, body: memoryview) -> Iterator[bytes]:
     """Pieces to send, of which the last has the final dot. Both parts are whole lines."""
-    parts = [header, body] if len(header) + len(body) > PIECE else [b"".join((header, body))]
+    parts: list[bytes | memoryview] = [header, body]
+    if len(header) + len(body) <= PIECE:
+        parts = [b"".join(parts)]
     waiting = b""
     for part in parts:
         for start in range(0, len(part), PIECE):

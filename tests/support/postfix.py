@@ -139,7 +139,7 @@ class Postfix:
 
     @contextmanager
     def connect(self, client=None, name="[UNAVAILABLE]", login=None, helo="client.example.net", port=None):
-        """An smtplib connection past EHLO, which Postfix takes to come from `client`, logged in as `login`."""
+        """A connection past EHLO, which Postfix takes to come from `client`, logged in as `login`."""
         connection = smtplib.SMTP("127.0.0.1", port or self.port, local_hostname=helo, timeout=120)
         try:
             connection.ehlo()

@@ -1,0 +1,20 @@
+"""Times as people type them on a command line."""
+
+import argparse
+import re
+import time
+from datetime import datetime
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+
+
+def moment(text: str) -> float:
+    """An argparse type: a date, a date and time (local, unless it names a zone), or an age such as 2h."""
+    if age := re.fullmatch(r"([0-9]{1,9}) ?([smhdw])", text.strip()):
+        return time.time() - int(age[1]) * _SECONDS[age[2]]
+    try:
+        return datetime.fromisoformat(text.strip()).timestamp()
+    except (ValueError, OverflowError):
+        raise argparse.ArgumentTypeError(
+            f"{text!a} is not a time; write 2027-01-31, '2027-01-31 14:00', or an age such as 30m, 2h or 7d"
+        ) from None

@@ -1,0 +1,246 @@
+"""One client's SMTP or LMTP conversation.
+
+aiosmtpd gives the command loop, the idle timer and STARTTLS. The transaction's commands are replaced, since
+its own rewrite addresses, refuse DSN parameters and long lines, and read DATA a line at a time.
+"""
+
+import asyncio
+import logging
+from collections import defaultdict
+from contextlib import closing
+from typing import TYPE_CHECKING, Any, cast
+
+from aiosmtpd.smtp import SMTP
+
+from spamd.records import Envelope, Mail
+from spamd.servers.dispatch import Dispatch
+from spamd.servers.next_hop import acknowledge_now
+from spamd.servers.relay import Relay
+from spamd.servers.spool import Spool
+from spamd.wire.smtp import (
+    XFORWARD_ATTRIBUTES,
+    Reply,
+    forwarded,
+    forwarded_client,
+    parse_path,
+    parse_xforward,
+)
+from spamd.wire.smtp_data import DataDecoder
+
+if TYPE_CHECKING:
+    from spamd.servers.smtp import Listener
+
+MAX_COMMAND = 4096  # Postfix passes on lines of 2048
+COMMANDS = ("EHLO", "HELO", "STARTTLS", "XFORWARD", "MAIL", "RCPT", "DATA", "RSET", "NOOP", "VRFY", "QUIT")
+
+OK = Reply(250, "2.0.0 Ok")
+LOCAL_ERROR = Reply(451, "4.3.0 Local error in the filter, try again later")
+NO_ROOM = Reply(452, "4.3.1 No room for a large message, try again later")
+
+logger = logging.getLogger(__name__)
+
+
+class SmtpSession(SMTP):
+    protocol = "ESMTP"
+    extensions: tuple[str, ...] = ("PIPELINING", "8BITMIME", "SMTPUTF8", "ENHANCEDSTATUSCODES", "DSN")
+    methods = tuple(f"smtp_{command}" for command in COMMANDS)
+    line_length_limit = 128 * 1024  # sizes the read buffer; a message's lines may have any length
+    command_size_limit = MAX_COMMAND
+    command_size_limits = defaultdict(lambda: MAX_COMMAND)  # noqa: RUF012
+
+    def __init__(self, listener: "Listener") -> None:
+        self.listener = listener
+        self.setup = setup = listener.current_setup()
+        self.limits = setup.settings.proxy
+        self.relay: Relay | None = None
+        self.xforward: dict[str, str] = {}
+        self.greeted = False
+        super().__init__(
+            _NO_HOOKS,
+            enable_SMTPUTF8=True,
+            hostname=setup.hostname,
+            ident=f"{self.protocol} {setup.pool.route.own_mark}",
+            tls_context=setup.tls,
+            timeout=self.limits.idle_seconds,
+            loop=listener.loop,
+        )
+
+    def __dir__(self) -> tuple[str, ...]:
+        """aiosmtpd searches this for each connection. In full, that costs as much as a scan."""
+        return self.methods
+
+    async def smtp_EHLO(self, hostname: str) -> None:
+        if not self._greet(hostname):
+            return
+        lines = [self.hostname, f"SIZE {self.setup.max_size}", *self.extensions]
+        if self.tls_context and not self._tls_protocol:
+            lines.append("STARTTLS")
+        await self.answer(Reply(250, "\n".join([*lines, f"XFORWARD {' '.join(XFORWARD_ATTRIBUTES)}"])))
+
+    async def smtp_HELO(self, hostname: str) -> None:
+        if self._greet(hostname):
+            await self.answer(Reply(250, self.hostname))
+
+    async def smtp_XFORWARD(self, argument: str | None) -> None:
+        if self.relay:
+            await self.push("503 5.5.1 A mail transaction is in progress")
+        elif attributes := parse_xforward(argument or ""):
+            self.xforward |= attributes
+            await self.answer(OK)
+        else:
+            await self.push("501 5.5.4 Syntax: XFORWARD attribute=value ...")
+
+    async def smtp_MAIL(self, arg: str | None) -> None:
+        if not self.greeted:
+            return await self.push("503 5.5.1 Say hello first")
+        if self.relay:
+            return await self.push("503 5.5.1 A mail transaction is in progress")
+        if not (sender := parse_path("FROM:", arg or "")):
+            return await self.push("501 5.1.7 Syntax: MAIL FROM:<address>")
+        size = sender.parameter("SIZE") or ""
+        if size.isdecimal() and int(size) > self.setup.max_size:
+            return await self.answer(self._too_large())
+        pool = self.listener.current_setup().pool
+        self.relay = Relay(pool, sender, self.xforward, self.listener.report)
+        reply = await self.relay.begin()
+        if not reply.accepted:
+            self._set_post_data_state()
+        return await self.answer(reply)
+
+    async def smtp_RCPT(self, arg: str | None) -> None:
+        if not self.relay:
+            return await self.push("503 5.5.1 Send MAIL first")
+        if not (recipient := parse_path("TO:", arg or "")) or not recipient.address:
+            return await self.push("501 5.1.3 Syntax: RCPT TO:<address>")
+        if len(self.relay.recipients) >= self.limits.max_recipients:
+            return await self.push(f"452 4.5.3 At most {self.limits.max_recipients} recipients a message")
+        return await self.answer(await self.relay.add(recipient))
+
+    async def smtp_DATA(self, arg: str) -> None:
+        if not (relay := self.relay) or not relay.recipients:
+            return await self.push("503 5.5.1 No valid recipients")
+        if arg:
+            return await self.push("501 5.5.4 Syntax: DATA")
+        await self.push("354 End data with <CR><LF>.<CR><LF>")
+        with closing(Spool(self.setup.settings.state)) as spool:
+            await self._read_message(spool)
+            if self._timeout_handle:
+                self._timeout_handle.cancel()  # the client is not idle: it waits for us
+            replies = await self._judge(relay, spool)
+        await self.answer(*replies)
+        self._reset_timeout()
+        return self._set_post_data_state()
+
+    async def smtp_VRFY(self, arg: str) -> None:
+        await self.push("252 2.5.2 Send some mail and see")
+
+    async def dispatch(self, dispatch: Dispatch) -> list[Reply]:
+        return [await dispatch.by_smtp()]
+
+    def replies_owed(self, relay: Relay) -> int:
+        return 1
+
+    async def answer(self, *replies: Reply) -> None:
+        self._writer.write(b"".join(map(bytes, replies)))
+        await self._writer.drain()
+
+    async def push(self, status: str | bytes) -> None:
+        self._writer.write((status.encode(errors="replace") if isinstance(status, str) else status) + b"\r\n")
+        await self._writer.drain()
+
+    async def handle_exception(self, error: Exception) -> str:
+        """aiosmtpd's own answer is a 500, for which Postfix would bounce the mail."""
+        logger.error("an %s conversation failed", self.protocol, exc_info=error)
+        self.hang_up("4.3.0 Local error in the filter, try again later")
+        raise asyncio.CancelledError
+
+    def hang_up(self, reason: str, code: int = 421) -> None:
+        if (transport := cast(asyncio.Transport | None, self.transport)) and not transport.is_closing():
+            transport.write(bytes(Reply(code, reason)))
+            transport.close()
+            if transport.get_write_buffer_size():  # a client that does not read would keep it open
+                transport.abort()
+
+    def connection_lost(self, error: Exception | None) -> None:
+        self.listener.sessions.discard(self)
+        super().connection_lost(error)
+
+    async def _handle_client(self) -> None:
+        peer: Any = self.session and self.session.peer
+        if refusal := self.listener.admit(self, peer):
+            return self.hang_up(refusal.text, refusal.code)
+        try:
+            return await super()._handle_client()
+        except ConnectionError:
+            return None
+        finally:
+            self._set_post_data_state()
+
+    def _create_session(self) -> Any:
+        self.greeted = False  # RFC 3207 section 4.2: after STARTTLS, the client says hello again
+        return super()._create_session()
+
+    def _set_post_data_state(self) -> None:
+        """Also runs for RSET, EHLO and STARTTLS. XFORWARD's attributes last for one transaction."""
+        if self.relay:
+            self.relay.close()
+        self.relay, self.xforward = None, {}
+
+    def _timeout_cb(self) -> None:
+        self.hang_up(f"4.4.2 Idle for more than {self.limits.idle_seconds:g} seconds")
+
+    def _greet(self, hostname: str | None) -> bool:
+        self._set_post_data_state()
+        self.greeted = bool(hostname)
+        if not hostname:
+            self._writer.write(b"501 5.5.4 Say hello with a host name\r\n")
+        return self.greeted
+
+    def _too_large(self) -> Reply:
+        return Reply(552, f"5.3.4 The message is over the limit of {self.limits.max_size_mb} MB")
+
+    async def _read_message(self, spool: Spool) -> None:
+        decoder = DataDecoder()
+        while data := await self._reader.read(2**30):  # all that has come
+            piece, rest = decoder.feed(data)
+            spool.add(piece)
+            if rest is not None:
+                if rest:
+                    self._reader.feed_data(rest)  # pipelined commands go back into the empty buffer
+                return
+            self._reset_timeout()
+            acknowledge_now(self._writer.transport)
+        raise ConnectionResetError
+
+    async def _judge(self, relay: Relay, spool: Spool) -> list[Reply]:
+        services = self.listener.services
+        envelope = Envelope(
+            recipients=tuple([recipient.address for recipient in relay.recipients]),
+            sender=relay.sender.address,
+            client=forwarded_client(relay.xforward),
+            outgoing=self.listener.outgoing,
+            queue_id=forwarded(relay.xforward, "IDENT"),
+        )
+        try:
+            if spool.size > self.setup.max_size:
+                refusal = self._too_large()
+            elif not spool.whole:
+                refusal = NO_ROOM
+            else:
+                return await spool.use(
+                    services.memory, lambda raw: self.dispatch(Dispatch(services, relay, Mail(envelope, raw)))
+                )
+        except Exception as error:
+            logger.error("a message could not be handled", exc_info=error)
+            refusal = LOCAL_ERROR
+        result = "rejected" if refusal.permanent else "deferred"
+        services.log_result(envelope, None, self.listener.via, result, spool.size)
+        return [refusal] * self.replies_owed(relay)
+
+
+class _NoHooks:
+    def __dir__(self) -> tuple[str, ...]:
+        return ()
+
+
+_NO_HOOKS = _NoHooks()

@@ -1,0 +1,28 @@
+from spamd.records import Action, Verdict
+from spamd.verdict.recipients import Plan, copies, most_lenient, plan
+
+
+def verdict(action, score=9.0, threshold=5.0, recipient="user@example.org"):
+    return Verdict(recipient, (recipient,), score, threshold, action)
+
+
+PASS, TAG = verdict(Action.PASS, 1.0), verdict(Action.TAG)
+HOLD, REJECT = verdict(Action.QUARANTINE), verdict(Action.REJECT)
+
+
+def test_only_a_unanimous_reject_before_the_queue_refuses():
+    assert plan([REJECT, REJECT], before_queue=True) == Plan(reject=True)
+    assert plan([REJECT, REJECT], before_queue=False) == Plan(hold=(REJECT, REJECT))
+    assert plan([REJECT, TAG, HOLD], before_queue=True) == Plan(deliver=(TAG,), hold=(REJECT, HOLD))
+    assert plan([], before_queue=True) == Plan()
+
+
+def test_the_most_lenient_verdict_goes_by_action_and_then_by_margin():
+    tolerant = verdict(Action.PASS, 3.0, threshold=20.0)
+    assert most_lenient([REJECT, HOLD, TAG]) is TAG
+    assert most_lenient([TAG, PASS, tolerant]) is tolerant
+
+
+def test_recipients_share_a_copy_only_if_their_tags_are_the_same():
+    other = verdict(Action.PASS, 1.0, recipient="other@example.org")
+    assert copies([TAG, PASS, verdict(Action.PASS, 2.0), other, HOLD]) == [[1, 3], [2], [0, 4]]
