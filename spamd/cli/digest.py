@@ -1,0 +1,41 @@
+"""`spamd-filter digest`: tells each user of their newly held mail."""
+
+import argparse
+import sys
+
+from spamd.cli.terminal import printable
+from spamd.config.loading import load_settings
+from spamd.errors import SpamdError
+from spamd.mailboxes.users import Users
+from spamd.servers.digest import Digests
+from spamd.servers.next_hop import NextHopError
+from spamd.servers.web.wording import counted
+from spamd.store.store import Store
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--user", help="only this user")
+    parser.add_argument("--dry-run", action="store_true", help="say who would get one, and send nothing")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    settings = load_settings(arguments.config, arguments.state)
+    sent, status = 0, 0
+    with Store(settings) as store:
+        digests = Digests(settings, store)
+        store.refresh()
+        everyone = arguments.user is None
+        for user in store.quarantine.users() if everyone else [Users(settings).mailbox(arguments.user)]:
+            try:
+                listed = len(digests.news(user)) if arguments.dry_run else digests.send(user)
+            except NextHopError:
+                raise  # it would be the same for everyone else
+            except SpamdError as error:
+                print(printable(f"{user}: not sent: {error}"), file=sys.stderr)
+                status = max(status, error.exit_status)
+                continue
+            if listed:
+                print(printable(f"{user}: {counted(listed, 'message')}"))
+                sent += 1
+    print(f"{'Would send' if arguments.dry_run else 'Sent'} {counted(sent, 'digest')}.")
+    return status
