@@ -20,8 +20,9 @@ try:
 except ImportError:
     raise ConfigError("milter.engine: libmilter needs `pip install 'spamd-filter[libmilter]'`") from None
 
-# The library gives no way to hasten a delayed ACK, so this engine answers every step that it takes.
-_STEPS = wire.LEADING_SPACE | wire.SKIPPED_STEPS
+# Every step is taken and answered. The library gives no way to hasten a delayed ACK, and with steps left out
+# it falls silent on a message without a header.
+_STEPS = wire.LEADING_SPACE
 
 logger = logging.getLogger(__name__)
 

@@ -1,4 +1,4 @@
-"""What every listener of a process shares: the settings, the pipeline, the store, the log and the counters."""
+"""What every listener of a process shares: the settings, the pipeline, the store, the log, the counters."""
 
 import asyncio
 import logging

@@ -36,7 +36,7 @@ def lock_state(state: str) -> int:
 
 
 def admit_local_users(state: str) -> str | None:
-    """Lets anyone pass through the folder to the control socket, unless that would expose the file returned."""
+    """Lets anyone pass through the folder to the control socket, or returns a file that this would expose."""
     mode = stat.S_IMODE(os.stat(state).st_mode)
     if mode & stat.S_IXOTH:
         return None

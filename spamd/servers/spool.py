@@ -1,4 +1,4 @@
-"""Keeps a message while it arrives. A large one waits on disk, so memory stays bounded with many in flight."""
+"""Keeps a message while it arrives. A large one waits on disk, so that memory stays bounded."""
 
 import asyncio
 import logging

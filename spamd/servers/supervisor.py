@@ -22,6 +22,7 @@ from spamd.pipeline import Pipeline
 from spamd.servers.children import RELOAD_SIGNAL, Inheritance, Pulse, run_keeper, run_worker
 from spamd.servers.log import Log
 from spamd.servers.metrics import Event, Metrics
+from spamd.servers.running import note_listeners
 from spamd.servers.sockets import Sockets, admit_local_users, lock_state
 from spamd.servers.systemd import notify
 from spamd.store.store import Store
@@ -125,6 +126,7 @@ class Supervisor:
         if not self._ready and all(child.pulse.last_beat for child in serving):
             self._ready = True
             when_ready()
+            note_listeners(self.settings.state, self.sockets.addresses)
             listening = ", ".join(f"{name} on {address}" for name, address in self.sockets.addresses)
             workers = sum(child.role == "worker" for child in serving)
             shadow = "; shadow mode: no mail is changed" if self.settings.daemon.shadow else ""

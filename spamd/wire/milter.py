@@ -1,4 +1,4 @@
-"""The milter protocol, version 6, as Sendmail's mfdef.h defines it: bytes to packets, and replies to bytes."""
+"""The milter protocol, version 6, as Sendmail's mfdef.h defines it: bytes to packets, replies to bytes."""
 
 import struct
 from functools import lru_cache
@@ -15,7 +15,7 @@ MAIL, END_OF_HEADER, NEGOTIATE, QUIT, RECIPIENT, DATA, UNKNOWN = b"MNOQRTU"
 ADD_HEADERS, REMOVE_RECIPIENTS, CHANGE_HEADERS, CHOOSE_MACROS = 0x01, 0x08, 0x10, 0x100
 
 LEADING_SPACE = 0x100000
-SKIPPED_STEPS = 0x40 | 0x100 | 0x200  # the end of the header, unknown commands, DATA
+_SKIPPED_STEPS = 0x40 | 0x100 | 0x200  # the end of the header, unknown commands, DATA
 _NO_REPLY = {
     HEADER: 0x80,
     CONNECT: 0x1000,
@@ -27,7 +27,7 @@ _NO_REPLY = {
     END_OF_HEADER: 0x40000,
     BODY: 0x80000,
 }
-WANTED_STEPS = LEADING_SPACE | SKIPPED_STEPS | sum(_NO_REPLY.values())
+WANTED_STEPS = LEADING_SPACE | _SKIPPED_STEPS | sum(_NO_REPLY.values())
 WANTED_ACTIONS = ADD_HEADERS | REMOVE_RECIPIENTS | CHANGE_HEADERS | CHOOSE_MACROS
 # By stage: connect, HELO, MAIL, RCPT, DATA, the end of the message, the end of the header. Each list replaces
 # the MTA's own. Sendmail knows the queue id at MAIL, Postfix only later.

@@ -91,7 +91,7 @@ def read_lesson(request: Request) -> bool | None:
 
 
 def verdict_head(request: Request, spam: bool, score: float, threshold: float, length: int) -> bytes:
-    """Old clients get only the fields that they know. Exim speaks 1.2, and reads this with a fixed pattern."""
+    """Old clients get only the fields that they know. Exim speaks 1.2, and expects this very form."""
     words = ("No", "Yes") if request.verb == "REPORT_IFSPAM" else ("False", "True")
     verdict = f"Spam: {words[spam]} ; {score:.1f} / {threshold:.1f}\r\n"
     size = f"Content-length: {length}\r\n"

@@ -41,14 +41,18 @@ class Daemon:
         self.settings |= settings
         self.config.write_text(yaml.safe_dump(self.settings))
 
-    def start(self, *flags, prefix=(), **options):
-        self.log_file.touch()
-        starts = self.log().count("ready:")
+    def launch(self, *flags, prefix=(), **options):
         with self.log_file.open("ab") as log:
             command = [*prefix, FILTER, "serve", "--config", str(self.config), *flags]
             self.process = subprocess.Popen(
                 command, stdout=log, stderr=log, start_new_session=True, **options
             )
+
+    def start(self, *flags, **options):
+        """Returns once it is ready."""
+        self.log_file.touch()
+        starts = self.log().count("ready:")
+        self.launch(*flags, **options)
         try:
             self._wait(
                 lambda: self.log().count("ready:") > starts or self.process.poll() is not None, "the start"

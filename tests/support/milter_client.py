@@ -59,7 +59,7 @@ class MilterClient:
     def __init__(self, target, version=6, actions=ALL_ACTIONS, steps=ALL_STEPS):
         """`target` is a port on loopback or the path of a unix socket."""
         self.socket = socket.socket(socket.AF_INET if isinstance(target, int) else socket.AF_UNIX)
-        self.socket.settimeout(120)
+        self.socket.settimeout(60)
         self.socket.connect(("127.0.0.1", target) if isinstance(target, int) else str(target))
         self.replies = self.socket.makefile("rb")
         self.write(b"O", struct.pack("!III", version, actions, steps))
