@@ -15,6 +15,10 @@ from spamd.classify.committee import Committee
 from spamd.classify.dissimilarity import MEASURES, Floats
 from spamd.classify.embedding import PRECOMPUTED, DissimilarityEmbedding
 
+# With fewer, standardising magnifies the noise of the last axes: fitted on 40 messages, an ensemble makes
+# about nine times as many mistakes in 20 dimensions as in 2.
+_ROWS_PER_DIMENSION = 20
+
 
 class BootstrapVote(BinaryClassifier):
     """Splits the columns into `views` equal groups, and fits `member` to `samples` bootstrap samples of each.
@@ -75,7 +79,10 @@ def _margin(member: Any, rows: Floats) -> Any:
 
 
 class DissimilarityEnsemble(BinaryClassifier):
-    """A `BootstrapVote` whose views are the measures of a `DissimilarityEmbedding`; see those two."""
+    """A `BootstrapVote` whose views are the measures of a `DissimilarityEmbedding`; see those two.
+
+    A small training set gets fewer than `dimensions`.
+    """
 
     def __init__(
         self,
@@ -99,7 +106,8 @@ class DissimilarityEnsemble(BinaryClassifier):
         rows, labels = validate_data(self, X, y, allow_nd=self.measures == PRECOMPUTED)
         self._learn_classes(labels)
         chance = check_random_state(self.random_state)
-        self.embedding_ = DissimilarityEmbedding(self.measures, self.dimensions, self.landmarks, chance)
+        dimensions = min(self.dimensions, max(2, len(rows) // _ROWS_PER_DIMENSION))
+        self.embedding_ = DissimilarityEmbedding(self.measures, dimensions, self.landmarks, chance)
         coordinates = self.embedding_.fit_transform(rows)
         views = len(self.embedding_.scalings_)
         self.vote_ = BootstrapVote(self.member, views, self.samples, self.class_weight, chance)

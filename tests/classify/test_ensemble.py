@@ -51,6 +51,13 @@ def test_tiny_samples_with_equal_rows_and_constant_columns_fold_too(data, count,
     assert np.abs(committee.margins(np.linspace(0, 3, width))).max() < 1e9
 
 
+@pytest.mark.parametrize("member", [None, SVC()], ids=str)
+def test_a_training_set_as_small_as_the_dimensions_still_generalises(member):
+    fitted = DissimilarityEnsemble(member).fit(*labelled(21))
+    rows, labels = labelled(300, seed=1)
+    assert ((fitted.margins(rows) > 0) == labels[:, None]).mean() > 0.97
+
+
 def test_only_linear_members_fold():
     with pytest.raises(ValueError, match="only linear"):
         DissimilarityEnsemble(SVC()).fit(*labelled(30)).fold()
