@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 _ERRORS = {"error": "error", "false_positives": "false positives"}
 _QUALITY = {"accuracy": "accuracy", "precision": "precision", "recall": "recall", "f1": "F1"}
+_AREAS = {"one_minus_roca": "1-ROCA, blended", "one_minus_roca_alone": "1-ROCA, alone"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,12 +29,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     dbn = experiments.add_parser("dbn", help="Naive Bayes against deep belief networks")
     dbn.add_argument("corpora", nargs="+", metavar="CORPUS", help="as for eval; enron1 to enron6 are pooled")
     dbn.set_defaults(experiment=_dbn)
-    for experiment in (ensemble, dbn):
+    last_stage = experiments.add_parser("last-stage", help="the papers' models as the daemon's last stage")
+    last_stage.add_argument("corpora", nargs="+", metavar="CORPUS", help="as for eval")
+    last_stage.set_defaults(experiment=_last_stage)
+    for experiment in (ensemble, dbn, last_stage):
         add = experiment.add_argument
         add("--splits", type=int, default=5, metavar="N", help="how many random splits (default: 5)")
         add("--seed", type=int, default=0, metavar="N", help="of the first split (default: 0)")
         add("--json", action="store_true", help="print one JSON line for each row")
-        add("--plots", type=Path, default="plots", metavar="DIR", help="where to draw (default: plots)")
+        if experiment is not last_stage:
+            add("--plots", type=Path, default="plots", metavar="DIR", help="where to draw (default: plots)")
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -87,6 +92,16 @@ def _dbn(arguments: argparse.Namespace) -> None:
         print(f"Drew dbn.png in {folder}", file=sys.stderr)
 
 
+def _last_stage(arguments: argparse.Namespace) -> None:
+    from spamd.evaluation.corpus import read_index
+    from spamd.evaluation.papers import last_stage
+
+    for corpus in [read_index(path) for path in arguments.corpora]:
+        scores = last_stage.collect(corpus)
+        rows = _repeat(arguments, corpus.name, partial(last_stage.run_split, scores), last_stage.MODELS)
+        _report(arguments, rows, f"{len(scores.labels):,} scored messages", _AREAS, decimals=4)
+
+
 def _plots_folder(folder: Path) -> Path | None:
     """Made before the long part, so that a wrong name costs no time."""
     if not find_spec("matplotlib"):
@@ -124,6 +139,7 @@ def _report(
     extent: str,
     titles: Mapping[str, str],
     published: Mapping[str, Sequence[float]] | None = None,
+    decimals: int = 2,
 ) -> None:
     """`published` has a paper's figures for some of the models, in the order of `titles`."""
     published = published or {}
@@ -136,11 +152,12 @@ def _report(
         return
     print(f"{printable(rows[0].corpus)}: {extent}")
     print(f"Percent, as mean +- standard deviation over {arguments.splits} split(s); CPU seconds to train")
-    print(f"{'model':22}" + "".join(f"{title:>17}" for title in titles.values()) + f"{'seconds':>9}")
+    print(f"{'model':22}" + "".join(f"{title:>18}" for title in titles.values()) + f"{'seconds':>9}")
     for row in rows:
-        cells = (f"{100 * row.means[name]:9.2f} +-{100 * row.spreads[name]:5.2f}" for name in titles)
+        pairs = ((100 * row.means[name], 100 * row.spreads[name]) for name in titles)
+        cells = (f"{mean:.{decimals}f} +- {spread:.{decimals}f}".rjust(18) for mean, spread in pairs)
         print(f"{row.model:22}{''.join(cells)}{row.means['training_seconds']:9.3f}")
         if row.model in published:
-            cells = (f"{100 * value:6.0f}{'':11}" for value in published[row.model])
+            cells = (f"{100 * value:7.0f}{'':11}" for value in published[row.model])
             print(f"{'  in the write-up':22}{''.join(cells)}".rstrip())
     print()

@@ -117,9 +117,12 @@ def run_split(collection: Collection, seed: int) -> Iterator[Trial]:
 
 
 def _search(depth: int) -> list[Grid]:
-    """Sizes and learning rates, under a short schedule and a long one."""
-    shared: Grid = {"hidden": [(32,) * depth, (64,) * depth], "learning_rate": (0.1, 0.3)}
-    return [{**shared, "epochs": [epochs], "decay": [decay]} for epochs, decay in ((10, 0.8), (25, 0.92))]
+    """Two sizes, each under a short steep schedule and a long gentle one."""
+    sizes = [(32,) * depth, (64,) * depth]
+    return [
+        {"hidden": sizes, "learning_rate": [0.3], "decay": [0.8], "epochs": [10]},
+        {"hidden": sizes, "learning_rate": [0.1], "decay": [0.92], "epochs": [25]},
+    ]
 
 
 def _default_pipeline(collection: Collection, training: Indices, test: Indices) -> Trial:

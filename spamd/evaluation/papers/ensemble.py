@@ -92,7 +92,7 @@ def _tuned(raw: Split) -> Trial:
 def eigenvalue_curves(rows: Floats, labels: Labels, seed: int) -> dict[str, Floats]:
     """For each measure, every eigenvalue as a share of all the positive ones, largest first."""
     sample = rows[split_places(labels, seed)[0][:_CURVE_ROWS]]
-    scalings = DissimilarityEmbedding(MEASURES, _CURVE_ROWS, landmarks=None).fit(sample).scalings_
+    scalings = DissimilarityEmbedding(MEASURES, len(sample), landmarks=None).fit(sample).scalings_
     return {
         name: scaling.eigenvalues / (scaling.eigenvalues.sum() or 1)
         for name, scaling in zip(MEASURES, scalings, strict=True)
