@@ -123,9 +123,10 @@ class Reply(Struct, frozen=True, gc=False):
         return self.code >= 500
 
     def __bytes__(self) -> bytes:
-        *first, last = self.text.split("\n")
-        lines = [*(f"{self.code}-{line}\r\n" for line in first), f"{self.code} {last}\r\n"]
-        return "".join(lines).encode()
+        first, several, last = self.text.rpartition("\n")
+        if several:
+            first = f"{self.code}-" + first.replace("\n", f"\r\n{self.code}-") + "\r\n"
+        return f"{first}{self.code} {last}\r\n".encode()
 
     def __str__(self) -> str:
         return f"{self.code} {self.text}".replace("\n", " ")

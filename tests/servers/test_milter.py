@@ -263,7 +263,8 @@ check("header", mt.header(conn, "X-Spam-Status", "No"))
 check("body", mt.bodystring(conn, body))
 check("end", mt.eom(conn))
 print(mt.getreply(conn) == SMFIR_CONTINUE, mt.getheader(conn, "X-Spam-Flag", 0))
-print(mt.eom_check(conn, MT_HDRDELETE, "X-Spam-Status"), mt.eom_check(conn, MT_RCPTDELETE, "<holds@example.org>"))
+print(mt.eom_check(conn, MT_HDRDELETE, "X-Spam-Status"))
+print(mt.eom_check(conn, MT_RCPTDELETE, "<holds@example.org>"))
 mt.disconnect(conn)
 """
 

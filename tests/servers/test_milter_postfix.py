@@ -12,7 +12,7 @@ from tests.support.postfix import Postfix, snippet, transact
 from tests.support.sink import Sink
 from tests.support.waiting import wait_for
 
-FORGED = b"X-Spam-Flag: NO\nx-spam-status: No, score=-9\n\tfolded\nX-SPAM-FLAG : YES\nX-Spam: no\nX-Spam-Flag: NO\n"
+FORGED = b"X-Spam-Flag: NO\nx-spam-status: No\n\tfolded\nX-SPAM-FLAG : YES\nX-Spam: no\nX-Spam-Flag: NO\n"
 CHROOTED = "smtp inet n - y - - smtpd"
 
 

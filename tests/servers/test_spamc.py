@@ -78,13 +78,22 @@ def test_the_questions(daemon, tcp):
     assert b"bayes=" in spamc(daemon, "-R", raw=ham(99), tcp=tcp)[1]
 
 
-@pytest.mark.parametrize("flags", [[], ["--headers"], ["-z"]])
+@pytest.mark.parametrize("flags", [[], ["--headers"]])
 @pytest.mark.parametrize("line_end", [b"\n", b"\r\n"])
 @pytest.mark.parametrize("lines", [0, 200_000])
 def test_a_message_comes_back_whole_with_our_fields_only(daemon, flags, line_end, lines):
     raw = (SPAM + b"\xff 0123456789\n" * lines).replace(b"\n", line_end)
     status, output = spamc(daemon, *flags, raw=b"x-spam-flag: NO" + line_end + raw, tcp=True)
     assert status == 0 and output.startswith(b"X-Spam-Flag: YES" + line_end)
+    assert without_ours(output) == raw
+
+
+def test_compression(daemon):
+    """Debian builds spamc without it."""
+    raw = SPAM + b"0123456789\n" * 200_000
+    reply = exchange(daemon, b"PROCESS SPAMC/1.5\r\nCompress: zlib\r\n\r\n" + zlib.compress(raw))
+    head, _, output = reply.partition(b"\r\n\r\n")
+    assert b"Content-length: %d\r\nSpam: True" % len(output) in head
     assert without_ours(output) == raw
 
 
