@@ -32,7 +32,6 @@ class Pipeline:
         self._judge = Judge(settings.state)
         self._thresholds = Thresholds(settings, self.users.resolve, normal_domain)
         self._settings = settings
-        self._facts = store.facts
         self._words = words
 
     async def scan(self, mail: Mail) -> Scan:
@@ -69,7 +68,7 @@ class Pipeline:
     ) -> Verdict:
         actions: Actions | OutgoingActions = self._settings.outgoing
         if not envelope.outgoing:
-            actions = self._thresholds.of(recipient, user, self._facts.get(user, "threshold", "tag"))
+            actions = self._thresholds.of(recipient, user, self.examiner.own_threshold(user))
         threshold = self._settings.actions.tag if actions.tag is None else actions.tag
         domain = (recipient if "@" in recipient else self.users.address(user)).rpartition("@")[2]
         evidence = (*findings.evidence, *self.examiner.personal(findings, user, normal_domain(domain)))

@@ -28,7 +28,7 @@ async def authenticate(
     forwarders: Collection[str],
     lookups: Lookups,
 ) -> Results:
-    """`author` is the From domain; "" if there is not exactly one."""
+    """`author` is the From domain, or ""."""
     results, (signatures, chain), record = await asyncio.gather(
         _spf(client, sender, lookups), check_signatures(raw, trace, lookups), _dmarc_record(author, lookups)
     )

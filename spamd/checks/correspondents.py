@@ -4,7 +4,6 @@ import re
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from email.utils import mktime_tz, parsedate_tz
 
 from spamd.checks.entries import Resolve
 from spamd.message.fields import addresses
@@ -100,6 +99,8 @@ def _facts_of(user: str, message: Message, recipients: tuple[str, ...]) -> Itera
 
 
 def _written_at(message: Message) -> int | None:
+    from email.utils import mktime_tz, parsedate_tz  # slow to import, and no scan needs it
+
     try:
         date = parsedate_tz(message.header("date"))
         return mktime_tz(date) if date else None

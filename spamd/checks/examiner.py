@@ -9,13 +9,13 @@ from msgspec.structs import replace
 from spamd.checks.correspondents import WRITES, acquaintance
 from spamd.checks.entries import Resolve, as_named, configured_entries, stored_entries
 from spamd.checks.results import Results, trusted_results
-from spamd.checks.trace import Trace, read_trace
+from spamd.checks.trace import read_trace
 from spamd.config.senders import ascii_domain
 from spamd.config.settings import Settings
-from spamd.message.fields import addresses
 from spamd.records import Client, Envelope, Evidence, Mail, Message
 from spamd.store.store import Store
 from spamd.verdict.deception import deception
+from spamd.verdict.deception.sender import has_several_authors
 from spamd.verdict.domains import domain_of, is_local, parse_ip, plain_address, public_suffixes
 from spamd.verdict.lists import ALLOW, DENY, Entries, Origin
 
@@ -36,6 +36,7 @@ class Findings(Struct, frozen=True):
 class _Owner(Struct, frozen=True):
     entries: Entries | None
     writes: bool
+    threshold: str | None
 
 
 class Examiner:
@@ -69,14 +70,14 @@ class Examiner:
         findings = Findings(evidence, "", envelope, message, _UNCHECKED)
         if self._online or self._trusted_names:
             findings = await self._authenticate(mail, findings)
-        version = self._store.facts.version(ALLOW, DENY, WRITES)
+        version = self._store.facts.version(ALLOW, DENY, WRITES, "threshold")
         if version != self._version or len(self._owners) > _CACHED_OWNERS:
             self._owners, self._version = {}, version
         return findings
 
     async def _authenticate(self, mail: Mail, findings: Findings) -> Findings:
         message, trace = findings.message, read_trace(mail.raw)
-        author = _sole_author(message, trace)
+        author = domain_of(message.author)
         sender = trace.return_path() if mail.envelope.sender is None else mail.envelope.sender
         client = self._client(findings)
         own = _is_own(mail.envelope) or (
@@ -85,14 +86,17 @@ class Examiner:
         remote = None if own else _remote(client)
         # Our own users' mail is signed after it has passed us, and comes from anywhere.
         results = _UNCHECKED if own else trusted_results(trace, self._trusted_names, author)
-        header = ""
         listings: list[Evidence] = []
-        if self._online and results is None:
+        ours = results is None
+        if self._online and ours:
             results, listings = await self._online.check(mail, message, trace, author, sender, remote)
-            header = results.as_header(self._name, author)
         elif self._online:
             listings = await self._online.listings(message, remote)
         results = results or _UNCHECKED
+        # The reader may have dropped a second From field as padding.
+        if not trace.whole or len(trace.values("from")) > 1 or has_several_authors(message):
+            results = results.without_proof()
+        header = results.as_header(self._name, author) if self._online and ours else ""
         evidence = (*findings.evidence, *results.as_evidence(author), *listings)
         return Findings(evidence, header, replace(mail.envelope, sender=sender), message, results)
 
@@ -119,6 +123,10 @@ class Examiner:
             return tuple(acquaintance(self._store, user, findings.message, _is_proven(findings), forged))
         return ()
 
+    def own_threshold(self, user: str) -> str | None:
+        """What the user chose on the web page. It is cached with their entries, which saves a query."""
+        return self._owner(user).threshold
+
     def _owner(self, name: str) -> _Owner:
         owner = self._owners.get(name)
         if owner is None:
@@ -126,6 +134,7 @@ class Examiner:
             owner = self._owners[name] = _Owner(
                 Entries((entry.pattern, entry.kind) for entry in entries) if entries else None,
                 self._store.facts.get(name, WRITES, "") is not None,
+                self._store.facts.get(name, "threshold", "tag"),
             )
         return owner
 
@@ -153,11 +162,3 @@ def _remote(client: Client | None) -> Client | None:
     """None for a private address, of which neither SPF nor a list can know anything."""
     address = parse_ip(client.address) if client else None
     return replace(client, address=str(address)) if client and address and not is_local(address) else None
-
-
-def _sole_author(message: Message, trace: Trace) -> str:
-    """The From domain. With several authors a client may show another than the one we checked."""
-    written = trace.values("from")
-    if not trace.whole or len(written) != 1 or len(addresses(written[0])) != 1 or written[0].count("<") > 1:
-        return ""
-    return domain_of(message.author)

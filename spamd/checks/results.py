@@ -53,6 +53,12 @@ class Results(Struct, frozen=True):
             for domain in domains
         )
 
+    def without_proof(self) -> "Results":
+        """For a message with no single author (RFC 7489 section 6.6.1). Its failures still count."""
+        return replace(
+            self, dmarc="permerror" if self.dmarc == "pass" else self.dmarc, forwarder="", proven=False
+        )
+
     def as_evidence(self, author: str) -> list[Evidence]:
         """A failed look-up gives none, not even of weight zero, so that nothing is learned from it."""
         signers = self.domains("pass")[1]

@@ -7,6 +7,7 @@ from typing import Any
 
 import dkim
 from dkim.util import InvalidTagValueList, parse_tag_value
+from msgspec import Struct
 
 from spamd.checks.canonical import body_hash
 from spamd.checks.resolver import DnsFailure, Lookups
@@ -69,12 +70,9 @@ class _Arc(_Verifier, dkim.ARC):  # type: ignore[misc]
     pass
 
 
-class Chain:
-    """The result of an ARC chain, and who sealed which results, the latest first."""
-
-    def __init__(self, result: str = "", seals: tuple[tuple[str, str], ...] = ()) -> None:
-        self.result = result
-        self.seals = seals
+class Chain(Struct, frozen=True):
+    result: str = ""
+    seals: tuple[tuple[str, str], ...] = ()  # who sealed which results, the latest first
 
 
 async def check_signatures(raw: bytes, trace: Trace, lookups: Lookups) -> tuple[list[Signature], Chain]:

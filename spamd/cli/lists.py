@@ -40,6 +40,7 @@ def run(arguments: argparse.Namespace) -> int:
     users = Users(settings)
     owner = _owner(arguments, users)
     with Store(settings) as store:
+        store.refresh()  # with PostgreSQL and no daemon here, our copy may be old
         entries = list_entries(settings, store, owner, users.resolve)
         if arguments.action == "show":
             for entry in entries:

@@ -23,7 +23,8 @@ _TO_LATIN = str.maketrans({**_TWINS, **dict.fromkeys(map(chr, range(0x300, 0x370
 _SAME_SHAPE = str.maketrans("01i35", "olles")
 _REPEATED = re.compile(r"(.)(?=\1)")
 _FOREIGN_TWIN = "[{}]".format("".join(letter + letter.upper() for letter in _TWINS if letter > "\u0370"))
-MIXED_SCRIPTS = re.compile(f"[A-Za-z]{_FOREIGN_TWIN}|{_FOREIGN_TWIN}[A-Za-z]")
+_LATIN = "[A-HJ-Za-hj-z]"  # Ukrainian and Belarusian writers often type a Latin i
+MIXED_SCRIPTS = re.compile(f"{_LATIN}{_FOREIGN_TWIN}|{_FOREIGN_TWIN}{_LATIN}")
 
 _ONE_SOUND = re.compile(r"t?sch|[cgpstwzk]h|[cs]z|rz|ck|ng|https?|html|(.)\1+")
 _CONSONANTS = re.compile(r"[b-df-hj-np-tv-xz]{6}")
@@ -88,13 +89,13 @@ def parents(host: str) -> list[str]:
 
 def to_latin(text: str) -> str:
     """In lower case, without accents, styles or foreign twins."""
-    text = text if text.isascii() else unicodedata.normalize("NFKD", text).lower().translate(_TO_LATIN)
-    return text.lower()
+    return unicodedata.normalize("NFKD", text).lower().translate(_TO_LATIN)
 
 
 def skeleton(text: str) -> str:
     """Equal for two names that a reader could take for each other: `paypa1`, `paypall` and `paypal`."""
-    shape = to_latin(unicode_domain(text)).translate(_SAME_SHAPE).replace("rn", "m").replace("vv", "w")
+    plain = text.lower() if text.isascii() and "xn--" not in text else to_latin(unicode_domain(text))
+    shape = plain.translate(_SAME_SHAPE).replace("rn", "m").replace("vv", "w")
     return _REPEATED.sub("", shape)
 
 

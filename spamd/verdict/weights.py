@@ -59,11 +59,11 @@ WEIGHTS = {
     "ATTACHMENT_ACTIVE_PAGE": 2.0,
     # Wording, which only counts beside another sign
     "WORDS_THREAT": 2.5,
-    "WORDS_CREDENTIALS": 1.0,
+    "WORDS_CREDENTIALS": 2.0,
     "WORDS_PRIZE": 2.0,
     "WORDS_FORTUNE": 2.5,
     "WORDS_CALL_BACK": 2.0,
-    "WORDS_NO_NAME": 1.0,
+    "WORDS_NO_NAME": 0.5,
     # What the reader met
     "ZERO_WIDTH": 1.0,
     "HIDDEN_TEXT": 0.0,  # nearly every newsletter hides its preview line

@@ -1,9 +1,10 @@
 """Evidence of deception that needs no look-up and no training."""
 
 from spamd.records import Evidence, Message
+from spamd.verdict.deception.claims import check_claims
 from spamd.verdict.deception.content import check_content
 from spamd.verdict.deception.hosts import inspect_host
-from spamd.verdict.deception.links import check_links, check_ownership
+from spamd.verdict.deception.links import check_links
 from spamd.verdict.deception.sender import author_of, check_fields, check_sender
 from spamd.verdict.deception.site import site_of
 from spamd.verdict.deception.wording import check_wording
@@ -22,7 +23,7 @@ def deception(message: Message, recipients: tuple[str, ...] = ()) -> tuple[Evide
     check_sender(name, author, sender, site, fields, signs)
     check_fields(message, fields, signs)
     check_links(message.links, sender, site, signs)
-    check_ownership(message, sender, signs)
+    check_claims(message, name, sender, signs)
     check_content(message, signs)
     if not signs:
         return ()

@@ -18,10 +18,11 @@ _TAGS = {
     "script": "HTML_SCRIPT",
     "meta:refresh": "HTML_REDIRECT",
 }
+_ACTIVE = frozenset(_TAGS)
 
 
 def check_content(message: Message, signs: dict[str, str]) -> None:
-    active = _TAGS.keys() & message.markup
+    active = _ACTIVE.intersection(message.markup)
     for tag in active:
         signs[_TAGS[tag]] = ""
     if len(message.hidden) >= _FILLER_LENGTH and _is_filler(message.hidden, message.text):
@@ -47,5 +48,8 @@ def check_content(message: Message, signs: dict[str, str]) -> None:
 
 def _is_filler(hidden: str, visible: str) -> bool:
     """A responsive layout hides a second copy of what it shows, and pads its preview with blanks."""
-    samples = [hidden[start : start + 16] for start in range(200, _FILLER_LENGTH, 100)]
-    return sum(len(set(sample)) > 5 and sample not in visible for sample in samples) >= 5
+    for start in (200, 450, 700):
+        sample = hidden[start : start + 16]
+        if len(set(sample)) < 5 or sample in visible:
+            return False
+    return True

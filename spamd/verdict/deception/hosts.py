@@ -12,7 +12,6 @@ from spamd.verdict.domains import (
     MIXED_SCRIPTS,
     is_local,
     near_spellings,
-    parents,
     parse_ip,
     registered,
     skeleton,
@@ -23,7 +22,9 @@ from spamd.verdict.domains import (
 _BRAND_SHAPES = {shape: brand for brand in known.BRANDS if len(brand) > 5 for shape in near_spellings(brand)}
 _BRAND_SHAPES |= {"aple": "apple", "gmal": "gmail", "fedex": "fedex"}
 _NUMERIC = re.compile(r"(?:(?:0x[0-9a-f]+|\d+)\.){3}(?:0x[0-9a-f]+|\d+)|0x[0-9a-f]{8}|\d{8,12}")
-_S3_BUCKET = re.compile(r"(?:^|\.)s3[.-][a-z0-9.-]*amazonaws\.com$")
+_PLAIN = re.compile(r"(?:[a-z0-9-]{1,40}+\.){1,5}+[a-z]{2,24}+")
+_ANONYMOUS = tuple("." + host for host in known.ANONYMOUS_HOSTS)
+_S3 = re.compile(r"(?:^|\.)s3[.-][a-z0-9.-]*amazonaws\.com$")
 
 
 class Host(Struct, frozen=True):
@@ -49,20 +50,21 @@ class Host(Struct, frozen=True):
 @lru_cache(maxsize=8192)
 def inspect_host(text: str) -> Host:
     """`text` is a domain, or the part of a link between `//` and the path."""
-    host = text.rpartition("@")[2]
-    host = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
-    host = unquote(host).lower()
-    if ":" in host or _NUMERIC.fullmatch(host):
-        address = parse_ip(host)
-        # Browsers also take an address in octal, in hexadecimal or as one number; nobody honest writes that.
-        return Host(public_ip=not is_local(address) if address else ":" not in host)
-    name = ascii_domain(host)
-    if "." not in name:
-        return Host()
-    domain = registered(name)
+    name = text.lower()
+    if not _PLAIN.fullmatch(name):
+        host = name.rpartition("@")[2]
+        host = unquote(host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0])
+        if ":" in host or _NUMERIC.fullmatch(host):
+            address = parse_ip(host)
+            # Browsers also take an address in octal, in hexadecimal or as one number; only fraud writes that.
+            return Host(public_ip=not is_local(address) if address else ":" not in host)
+        name = ascii_domain(host)
+        if "." not in name:
+            return Host()
+    domain = registered(name.removeprefix("www.") if name.count(".") > 1 else name)
     label, _, suffix = domain.partition(".")
-    anonymous = not known.ANONYMOUS_HOSTS.isdisjoint(parents(name)) or (
-        name.endswith("amazonaws.com") and bool(_S3_BUCKET.search(name))
+    anonymous = f".{name}".endswith(_ANONYMOUS) or (
+        name.endswith(".amazonaws.com") and bool(_S3.search(name))
     )
     freemail = name == domain and (label in known.FREEMAIL or domain in known.FREEMAIL)
     shape = skeleton(label)

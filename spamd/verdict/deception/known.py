@@ -28,6 +28,8 @@ AMBIGUOUS = words(
     """apple blockchain chase correios correos disney gmail icloud kraken ledger lloyds lowes norton
     outlook santander zelle"""
 )
+# Their addresses are printed in every footer.
+SOCIAL = words("facebook google instagram linkedin pinterest spotify tiktok twitter whatsapp x youtube")
 # What a fake domain adds to a brand: paypal-login.example.
 LURES = words("account accounts billing login secure security signin update verification verify")
 

@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from spamd.records import Link, Message
+from spamd.records import Link
 from spamd.verdict.deception import known
 from spamd.verdict.deception.hosts import Host, inspect_host
 from spamd.verdict.deception.site import Site
@@ -18,33 +18,6 @@ _FILE = re.compile(
 )
 _INTERNALS = re.compile(r"/(?:wp-(?:content|includes)|wp-admin/(?:css|js|images|includes)|\.well-known)/")
 _BRAND_DOMAIN = re.compile(r"(?:^|\.)([a-z0-9]+)\.(?:com|co\.uk|de)[.-]")
-_COPYRIGHT = re.compile(r"©[\d\s,–-]{0,16}(\w+)")
-# Their addresses are printed in every footer.
-_SOCIAL = frozenset(("facebook", "instagram", "linkedin", "google", "whatsapp", "spotify"))
-
-
-def check_ownership(message: Message, sender: Host, signs: dict[str, str]) -> None:
-    """Claims that stand or fall by where the links lead. Without any link to judge by, they fall."""
-    faceless = signs.pop("NAME_FACELESS", None)
-    brand = _copyright_holder(message.rest or message.text)
-    if not (faceless or brand) or not sender.name or sender.label in known.REDIRECTORS:
-        return
-    hosts = link_hosts(message.links)
-    if hosts and faceless and not any(_is_senders(host, sender) for host in hosts):
-        signs["NAME_FACELESS"] = faceless
-    if hosts and brand and not any(host.belongs_to(brand) for host in (sender, *hosts)):
-        signs["FOOTER_POSES_AS_BRAND"] = brand
-
-
-def _copyright_holder(text: str) -> str:
-    start = text.rfind("©")
-    notice = _COPYRIGHT.match(text, start) if start >= 0 else None
-    holder = notice[1].lower() if notice else ""
-    return holder if holder in known.BRANDS and holder not in _SOCIAL else ""
-
-
-def _is_senders(host: Host, sender: Host) -> bool:
-    return host.label == sender.label or host.label in known.REDIRECTORS
 
 
 def link_hosts(links: tuple[Link, ...]) -> list[Host]:
@@ -79,16 +52,21 @@ def check_links(links: tuple[Link, ...], sender: Host, site: Site, signs: dict[s
 @lru_cache(maxsize=8192)
 def _inspect(authority: str) -> tuple[Host, tuple[str, ...]]:
     host = inspect_host(authority)
-    posed = _BRAND_DOMAIN.search(host.name.removesuffix(host.domain))  # paypal.com.example.net
-    checks = {
-        "LINK_USER_INFO": "." in authority.rpartition("@")[0].partition(":")[0],
-        "LINK_TO_IP_ADDRESS": host.public_ip,
-        "LINK_ANONYMOUS_HOST": host.anonymous,
-        "LINK_SHORTENED": host.domain in known.SHORTENERS,
-        "LINK_ABUSED_SUFFIX": host.abused_suffix,
-        "LINK_POSES_AS_BRAND": posed and posed[1] in known.BRANDS and not host.belongs_to(posed[1]),
-    }
-    return host, (*host.signs, *[name for name, found in checks.items() if found])
+    signs = list(host.signs)
+    if "@" in authority and "." in authority.rpartition("@")[0].partition(":")[0]:
+        signs.append("LINK_USER_INFO")
+    if host.public_ip:
+        signs.append("LINK_TO_IP_ADDRESS")
+    if host.anonymous:
+        signs.append("LINK_ANONYMOUS_HOST")
+    if host.abused_suffix:
+        signs.append("LINK_ABUSED_SUFFIX")
+    if host.domain in known.SHORTENERS:
+        signs.append("LINK_SHORTENED")
+    posed = host.name.count(".") > 2 and _BRAND_DOMAIN.search(host.name.removesuffix(host.domain))
+    if posed and posed[1] in known.BRANDS and not host.belongs_to(posed[1]):  # paypal.com.example.net
+        signs.append("LINK_POSES_AS_BRAND")
+    return host, tuple(signs)
 
 
 def _is_button_to_freemail(link: Link, sender: Host) -> bool:
@@ -105,14 +83,18 @@ def _carries_address(target: str) -> bool:
     return "@" in fragment and "/" not in fragment and "=" not in fragment
 
 
+def _goal(target: str) -> str:
+    return target[len("http") :].lower().partition("http")[2]
+
+
 def _check_shown(shown: Host, host: Host, sender: Host, target: str, signs: dict[str, str]) -> None:
     if not shown.name or shown.label == host.label or host.label in known.REDIRECTORS:
         return
     suspect = host.anonymous or host.public_ip or host.abused_suffix
     # A sender may count clicks on its own domain, or on links to it; a redirector may name its goal.
-    if not suspect and (sender.label in (shown.label, host.label) or shown.domain in target.lower()):
+    if not suspect and (sender.label in (shown.label, host.label) or shown.domain in _goal(target)):
         return
-    brand = shown.label in known.BRANDS and shown.label not in _SOCIAL
+    brand = shown.label in known.BRANDS and shown.label not in known.SOCIAL
     if not brand:
         signs["LINK_SHOWS_OTHER_DOMAIN"] = f"{shown.name} leads to {target}"
     elif not host.belongs_to(shown.label):

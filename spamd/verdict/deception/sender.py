@@ -1,7 +1,6 @@
 """Signs in the header fields: who the sender claims to be, and where a reply would go."""
 
 import re
-from collections.abc import Iterator
 from functools import lru_cache
 
 from spamd.message.fields import addresses
@@ -14,6 +13,7 @@ from spamd.verdict.domains import MIXED_SCRIPTS, looks_random, skeleton, to_lati
 Signs = dict[str, str]  # evidence names, each with what gave it away
 
 _ADDRESS = re.compile(r"[^\s<>@(\"',;:]@((?:[\w-]{1,63}\.){1,8}[^\W\d_]{2,24})")
+_NOT_ADDRESS = re.compile(r'"[^"]*+"|\([^()]*+\)')
 _ON_BEHALF = re.compile(r"(?i)\b(?:via|on behalf|through|per|über|from|by)\b")
 _NAME_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 _BRAND_SHAPES = {skeleton(brand): brand for brand in known.BRANDS}
@@ -22,7 +22,7 @@ _UNMISTAKABLE = {brand for brand in known.BRANDS if len(brand) > 3} - known.AMBI
 _STYLED = re.compile("[\U0001d400-\U0001d7cb\u24b6-\u24e9\U0001f130-\U0001f189\u1d00-\u1d22]{3}")
 # A capital I or a zero among small letters, or a small L or a zero among capitals: "PayPaI", "N0TlCE".
 _SWAPPED = re.compile(r"(?<![^\s-])(?:[A-Z]?[a-z]+0[a-z]{2,}|[A-Z]+[0l][A-Z]+[0l][A-Z]+)(?![^\s!:,-])")
-_BROKEN_UP = re.compile(r"(?:[._*-][A-Za-z]){5}(?![A-Za-z])")
+_BROKEN_UP = re.compile(r"[._*-][A-Za-z](?:[._*-][A-Za-z]){4}(?![A-Za-z])")
 _JOINED_NAME = re.compile(r"[A-Z][A-Za-z]+_[A-Z][a-z]")
 # Looser than RFC 5322: only the day, the month's name, the year and a time must be there.
 _DATE = re.compile(r"(?:\d\d?[ -]+[A-Za-z]{3,9}[ ,-]+\d{2,4}|[A-Za-z]{3} +\d\d?,?(?: \d{4})?),? +\d\d?:\d")
@@ -34,6 +34,14 @@ def author_of(message: Message) -> tuple[str, str]:
     if message.author or "@" not in message.author_name:
         return message.author_name, message.author
     return next(iter(addresses(message.author_name)), ("", ""))
+
+
+def has_several_authors(message: Message) -> bool:
+    """Then a client may show another than the one that we check."""
+    written = [value for field, value in message.headers if field == "from"]
+    if len(written) != 1 or written[0].count("@") < 2:
+        return len(set(written)) > 1
+    return _NOT_ADDRESS.sub("", written[0]).count("<") > 1 or len(addresses(written[0])) > 1
 
 
 def is_relayed(name: str, fields: dict[str, str]) -> bool:
@@ -57,11 +65,8 @@ def check_sender(
         if "." in name and site.is_named_in(name, sender) and not is_relayed(name, fields):
             signs["NAME_POSES_AS_SITE"] = f"{name} at {sender.name}"
             signs.pop("NAME_OTHER_ADDRESS", None)
-    if reply_to and author not in reply_to and "list-id" not in fields:
-        _check_reply_to(reply_to, sender, signs)
-    written = fields.get("from", "")
-    if written.count("@") > 1 and len({address for _, address in addresses(written) if address}) > 1:
-        signs["FROM_SEVERAL"] = written
+    if reply_to and "list-id" not in fields and reply_to.rpartition("<")[2].rstrip(">") != author:
+        _check_reply_to(reply_to, author, sender, signs)
 
 
 @lru_cache(maxsize=4096)
@@ -72,53 +77,58 @@ def _signs_of_author(name: str, host: str) -> tuple[tuple[str, str], ...]:
         signs["FROM_ANONYMOUS_HOST"] = host
     if sender.abused_suffix:
         signs["FROM_ABUSED_SUFFIX"] = host
-    if any(map(looks_random, host.split(".")[:-1])):
+    if any(map(looks_random, host.split("."))):
         signs["FROM_RANDOM_DOMAIN"] = host
     if "@" in name and (shown := _ADDRESS.search(name)):
         if inspect_host(shown[1]).label != sender.label:
             signs["NAME_OTHER_ADDRESS"] = shown[0].lower()
     elif name:
-        words = [word.lower() for word in _NAME_WORD.findall(name if name.isascii() else to_latin(name))]
-        signs |= dict.fromkeys(_claims(words, sender), f"{name} at {host}")
         _check_letters(name, signs)
         if "_" in name and _JOINED_NAME.search(name):
             signs["BROKEN_UP_WORDS"] = name
+        claimed, mentioned, faceless = read_name(name)
+        brand = claimed or mentioned
+        if brand and not sender.belongs_to(brand) and sender.label not in known.REDIRECTORS:
+            signs["NAME_POSES_AS_BRAND" if claimed else "NAME_MENTIONS_BRAND"] = f"{name} at {host}"
+        if sender.freemail and (claimed or faceless):
+            signs["FREEMAIL_OFFICIAL"] = f"{name} at {host}"
+        elif faceless and not claimed:
+            signs["NAME_FACELESS"] = f"{name} at {host}"  # taken back unless the links lead elsewhere
     return tuple(signs.items())
 
 
-def _claims(words: list[str], sender: Host) -> Iterator[str]:
+@lru_cache(maxsize=4096)
+def read_name(name: str) -> tuple[str, str, bool]:
+    """The brand that a display name claims to be, one that it only mentions, and whether it names nobody."""
+    words = " ".join(_NAME_WORD.findall(name if name.isascii() else to_latin(name))).lower().split()
     claimed = _claimed_brand(words)
     if claimed in known.AMBIGUOUS and len("".join(words)) <= len(claimed):
-        return
-    brand = claimed or next((word for word in words if word in _UNMISTAKABLE), "")
-    if brand and not sender.belongs_to(brand) and sender.label not in known.REDIRECTORS:
-        yield "NAME_POSES_AS_BRAND" if claimed else "NAME_MENTIONS_BRAND"
+        return "", "", False
     faceless = known.OFFICIAL.issuperset(words) and not known.DESKS.isdisjoint(words)
-    if sender.freemail and (claimed or faceless):
-        yield "FREEMAIL_OFFICIAL"
-    elif faceless and not claimed:
-        yield "NAME_FACELESS"  # taken back unless the links lead elsewhere
+    return claimed, min(_UNMISTAKABLE.intersection(words + name.lower().split()), default=""), faceless
 
 
 def _claimed_brand(words: list[str]) -> str:
-    """ "PayPal Support" claims a brand; "Chase Miller" and "Apple Valley Dental" do not."""
+    """A name such as PayPal Support claims a brand; Chase Miller and Apple Valley Dental do not."""
     own = [index for index, word in enumerate(words) if word not in known.OFFICIAL and not word.isdigit()]
-    first, last = (own[0], own[-1]) if own else (0, 0)
-    if last - first > 3:
-        return ""
-    # A brand may begin or end with an official word: Royal Mail, Bank of America, Office 365.
-    for start, end in ((first, last + 1), (first, last + 2), (max(first - 1, 0), last + 1)):
-        if brand := _BRAND_SHAPES.get(skeleton("".join(words[start:end]))):
+    first, end = (own[0], own[-1] + 1) if own else (0, 1)
+    spellings = [words[first:end]]
+    if len(own) < len(words):  # a brand may begin or end with an official word: Royal Mail, Bank of America
+        spellings += words[first : end + 1], words[max(first - 1, 0) : end]
+    for spelling in spellings:
+        if brand := _BRAND_SHAPES.get(skeleton("".join(spelling))):
             return brand
     return ""
 
 
-def _check_reply_to(reply_to: str, sender: Host, signs: Signs) -> None:
-    if found := _ADDRESS.search(reply_to.rpartition("<")[2]):
-        host = inspect_host(found[1])
+def _check_reply_to(reply_to: str, author: str, sender: Host, signs: Signs) -> None:
+    for _, address in addresses(reply_to)[:3]:
+        if address == author:
+            return
+        host = inspect_host(address.rpartition("@")[2])
         if host.freemail:
             signs["REPLY_TO_FREEMAIL"] = reply_to
-        elif host.domain != sender.domain and skeleton(host.domain) == skeleton(sender.domain):
+        elif host.name and host.shape == sender.shape and host.label != sender.label:
             signs["REPLY_TO_LOOKALIKE"] = reply_to
 
 
@@ -126,6 +136,8 @@ def check_fields(message: Message, fields: dict[str, str], signs: Signs) -> None
     """A field that is missing is never a sign: stored and forwarded mail often lacks some."""
     subject, recipients = message.subject, fields.get("to", "").lower()
     _check_letters(subject, signs)
+    if has_several_authors(message):
+        signs["FROM_SEVERAL"] = fields["from"]
     if (date := fields.get("date")) and not _DATE.search(date, 0, 60):
         signs["MALFORMED_DATE"] = date
     if (agent := fields.get("sender")) and "@" not in agent and len(agent) > 16 and agent.isalnum():
@@ -150,15 +162,8 @@ def _check_letters(text: str, signs: Signs) -> None:
     if not text.isascii():
         if _STYLED.search(text):
             signs["STYLED_LETTERS"] = text
-        # One mixed word is a slip between two keyboards, or a unit such as kΩ.
-        if len(MIXED_SCRIPTS.findall(text)) > 1 and _is_mostly_latin(text):
+        # One mixed word is a slip between two keyboards.
+        if len(MIXED_SCRIPTS.findall(text)) > 1:
             signs["DISGUISED_LETTERS"] = text
-    if ("0" in text and _SWAPPED.search(text)) or (
-        text.count(".") + text.count("-") + text.count("_") + text.count("*") > 4 and _BROKEN_UP.search(text)
-    ):
+    if ("0" in text and _SWAPPED.search(text)) or _BROKEN_UP.search(text):
         signs["BROKEN_UP_WORDS"] = text
-
-
-def _is_mostly_latin(text: str) -> bool:
-    """Ukrainian and Belarusian writers often type a Latin i in Cyrillic words."""
-    return sum(map(str.isalpha, text)) < 2 * sum(letter.isalpha() for letter in text if letter.isascii())

@@ -1,8 +1,9 @@
 """The stock phrases of fraud. Honest mail uses them too, so they only count beside another sign."""
 
 from spamd.records import Message
+from spamd.verdict.weights import WEIGHTS
 
-_LENGTH = 1200  # the pitch comes first
+_LENGTH = 800  # the pitch comes first
 
 # A phrase is looked for only when the text holds its longest word.
 _PHRASES = {
@@ -55,7 +56,10 @@ _KEY_WORDS = frozenset(_INDEX)
 
 def check_wording(message: Message, signs: dict[str, str]) -> None:
     text = f" {message.subject} {message.text[:_LENGTH]} ".encode(errors="replace").translate(_LETTERS)
-    for word in sorted(_KEY_WORDS.intersection(text.split())):
-        for phrase, name in _INDEX[word]:
-            if name not in signs and phrase in text:
-                signs[name] = phrase.decode().strip()
+    words = _KEY_WORDS.intersection(text.split())
+    found = sorted([(name, phrase) for word in words for phrase, name in _INDEX[word] if phrase in text])
+    # One pitch counts, and the greeting: an honest reminder to pay may well hold several.
+    pitches = [pair for pair in found if pair[0] != "WORDS_NO_NAME"]
+    pitches.sort(key=lambda pair: -WEIGHTS[pair[0]])
+    for name, phrase in pitches[:1] + [pair for pair in found if pair not in pitches]:
+        signs[name] = phrase.decode().strip()
