@@ -173,6 +173,7 @@ def test_spambase_as_a_windows_editor_saves_it_reads_the_same(spambase):
         ("1,0\n".encode("utf-16"), "in UTF-8"),
         (b"1,2\n", "end in 0 or 1"),
         (b"nan,1\n", "number from 0"),
+        (b"1,0\n#N/A,1\n", "#N/A"),
         (b"-1,1\n", "number from 0"),
         (b"1,1\n" * 50, "0 ham and 50 spam; 20 of each"),
     ],

@@ -39,7 +39,7 @@ def read_spambase(path: str) -> tuple[Floats, Labels]:
     expected = "expected lines of comma-separated numbers that end in 0 or 1, as in spambase.data"
     try:
         with Path(path).open(encoding="utf-8-sig") as lines, warnings.catch_warnings(action="ignore"):
-            table = np.loadtxt(filter(str.strip, lines), delimiter=",", quotechar='"', ndmin=2)
+            table = np.loadtxt(filter(str.strip, lines), delimiter=",", comments=None, quotechar='"', ndmin=2)
     except ValueError as error:
         raise SpamdError(f"{path}: {expected}, in UTF-8 and with no heading ({error})") from error
     if table.shape[1] < 2 or not np.isin(table[:, -1], (0, 1)).all():
