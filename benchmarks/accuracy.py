@@ -42,7 +42,11 @@ def poor_feedback(runs):
         _table(runs, feedback)
         if {OURS, "bogofilter"} <= set(runs.filters):
             lead = mean_area(runs.isolated("bogofilter", feedback)) / mean_area(runs.isolated(OURS, feedback))
-            show(f"(1-ROCA)% of bogofilter / ours, {feedback}", lead, ">= 2")
+            show(
+                f"(1-ROCA)% of bogofilter / ours, {feedback}",
+                lead,
+                None if feedback == "mistakes" else ">= 2",
+            )
 
 
 PARTS = {

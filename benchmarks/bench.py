@@ -124,7 +124,7 @@ class Bench:
             explained = run(
                 *self.filter_command(state), "explain", "--user", USER, stdin=self.unseen(name, 1)[0]
             )
-            if "vote" not in explained.stdout:
+            if "votes for spam" not in explained.stdout:
                 raise RuntimeError(f"the ensemble does not take part:\n{explained.stdout}")
         copy = self.folder() / "state"
         subprocess.run(["cp", "-a", self._states[name], copy], check=True)

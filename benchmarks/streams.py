@@ -10,14 +10,14 @@ from spamd.evaluation.replay import WARM_UP, Feedback, ScratchFilter, replay, wa
 
 OURS = "spamd-filter"
 FILTERS = {OURS: ScratchFilter, **PEERS}
-# "Primed" users label their first 500 messages, as in a first bulk training; the others start cold.
+# "Primed" users label their first 500 messages, as in a first bulk training.
 FEEDBACK = {
     "full": Feedback(),
     "wrong": Feedback(wrong=0.03),
     "mistakes-primed": Feedback(mistakes_only=True, initial=WARM_UP),
     "both-primed": Feedback(mistakes_only=True, wrong=0.03, initial=WARM_UP),
+    # A filter that tags nothing until it knows some ham never gets any this way, and stays at 50.
     "mistakes": Feedback(mistakes_only=True),
-    "both": Feedback(mistakes_only=True, wrong=0.03),
 }
 
 

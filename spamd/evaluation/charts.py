@@ -11,7 +11,6 @@ from spamd.evaluation.measures import Floats, Ranking
 from spamd.evaluation.study import Stream, columns
 
 LEFT, RIGHT, TOP, BOTTOM = 54, 344, 26, 236  # the plotting area
-_LEARNING_STEPS = 12
 _BINS = 50
 
 
@@ -73,10 +72,9 @@ def learning_curve(stream: Stream, threshold: float) -> Chart:
     wrong = labels != (scores >= threshold)
     lines: dict[str, tuple[ArrayLike, ArrayLike]] = {}
     for name, members in (("ham", np.flatnonzero(~labels)), ("spam", np.flatnonzero(labels))):
-        steps = np.array_split(members, min(_LEARNING_STEPS, len(members)))
-        lines[name] = [step.mean() for step in steps], [100 * wrong[step].mean() for step in steps]
+        lines[name] = members + 1, 100 * np.cumsum(wrong[members]) / np.arange(1, len(members) + 1)
     seen = _linear_axis("Messages seen", 0, len(labels))
-    return Chart("Learning curve", seen, _percent_axis("Misjudged, %"), lines)
+    return Chart("Learning curve", seen, _percent_axis("Misjudged so far, %"), lines)
 
 
 def histogram(stream: Stream, threshold: float) -> Chart:
