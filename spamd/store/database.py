@@ -3,9 +3,10 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import Any
+from typing import Any, TypeVar
 
 Row = tuple[Any, ...]
+T = TypeVar("T")
 
 # Long jobs change this many rows in one transaction, so that no other writer waits long.
 BATCH = 500
@@ -104,6 +105,10 @@ class Counters:
     def raise_to(self, name: str, value: int) -> None:
         sql = f"UPDATE {self._table} SET value = ? WHERE name = ? AND value < ?"
         self._database.execute(sql, value, name, value)
+
+
+def pages(items: Sequence[T], size: int = BATCH) -> Iterator[Sequence[T]]:
+    return (items[start : start + size] for start in range(0, len(items), size))
 
 
 def slots(count: int) -> str:

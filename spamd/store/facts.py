@@ -5,12 +5,12 @@ each change is numbered as in the ledger, and a deleted fact leaves a row withou
 """
 
 import time
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import lru_cache
 
 from msgspec import Struct
 
-from spamd.store.database import BATCH, LONGEST_KEY, Counters, Database, Row, slots
+from spamd.store.database import LONGEST_KEY, Counters, Database, Row, pages, slots
 
 COLUMNS = "owner, kind, key, value, expires_at, number"
 _UPSERT = (
@@ -78,11 +78,11 @@ class Facts:
         changes: list[Change] = [
             (fact.owner, fact.kind, fact.key, fact.value, fact.expires_at) for fact in facts
         ]
-        for start in range(0, len(changes), BATCH):
-            if start:
+        for number, page in enumerate(pages(changes)):
+            if number:
                 self._shared.give_way()
             with self._shared.transaction():
-                self._write(self._counters.lock("head"), changes[start : start + BATCH])
+                self._write(self._counters.lock("head"), page)
             self._after_write()
 
     def setdefault(self, owner: str, kind: str, key: str, value: str, expires_at: float | None = None) -> str:
@@ -106,7 +106,8 @@ class Facts:
         return existed
 
     def expire(self, now: float) -> int:
-        sql = "SELECT max(number) FROM facts WHERE expires_at <= ? AND value IS NULL"
+        # Without the `+ 0`, the search would walk down the index of numbers, through every fact.
+        sql = "SELECT max(number + 0) FROM facts WHERE expires_at <= ? AND value IS NULL"
         self._counters.raise_to("purged", self._shared.query(sql, int(now))[0][0] or 0)
         return self._shared.delete_in_batches("facts", "number", "expires_at <= ?", int(now))
 
@@ -118,7 +119,7 @@ class Facts:
                 self._counters.set("purged", head + 1)
         return erased
 
-    def _write(self, head: int, changes: list[Change]) -> None:
+    def _write(self, head: int, changes: Sequence[Change]) -> None:
         rows = [
             (_key(owner), kind, _key(key), value, expiry and int(expiry), number)
             for number, (owner, kind, key, value, expiry) in enumerate(changes, head + 1)

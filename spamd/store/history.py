@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from spamd.records import Action
-from spamd.store.database import BATCH, LONGEST_KEY, Database, Row, containing, slots, where
+from spamd.store.database import LONGEST_KEY, Database, Row, containing, pages, slots, where
 
 _COLUMNS = "time, queue_id, sender, recipient, mailbox, subject, score, action, tests, identity, evidence"
 _INSERT = f"INSERT INTO history ({_COLUMNS}) VALUES ({slots(11)})"
@@ -79,8 +79,7 @@ class History:
     def evidence(self, identities: Sequence[bytes]) -> dict[bytes, tuple[str, ...]]:
         """What the first scan of each message found. Those with nothing on record are left out."""
         found = {}
-        for start in range(0, len(identities), BATCH):
-            page = identities[start : start + BATCH]
+        for page in pages(identities):
             rows = self._database.query(
                 "SELECT identity, evidence FROM history"
                 f" WHERE evidence <> '' AND identity IN ({slots(len(page))}) ORDER BY serial DESC",
@@ -144,8 +143,7 @@ class History:
         # No index serves this, so search first: a search holds no lock.
         sql = "SELECT serial FROM history WHERE mailbox = ? OR lower(?) IN (lower(sender), lower(recipient))"
         rows = self._database.query(sql, user[:LONGEST_KEY], address)
-        for start in range(0, len(rows), BATCH):
-            page = [serial for (serial,) in rows[start : start + BATCH]]
+        for page in pages([serial for (serial,) in rows]):
             self._database.execute(f"DELETE FROM history WHERE serial IN ({slots(len(page))})", *page)
             self._database.give_way()
         return len(rows)

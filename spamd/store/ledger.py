@@ -13,9 +13,10 @@ import zstandard
 from msgspec import Struct
 
 from spamd.records import Lesson, Message, Outcome
-from spamd.store.database import BATCH, Counters, Database, Row, slots, where
+from spamd.store.database import Counters, Database, Row, pages, slots, where
 
 _COLUMNS = "number, mailbox, identity, spam, source, learned_at, evidence, excerpt, retracted"
+_INSERT = f"INSERT INTO ledger ({_COLUMNS}, retracted_at) VALUES ({slots(10)})"
 _RETRACT = "UPDATE ledger SET retracted = ?, retracted_at = ? WHERE number = ?"
 _TALLY = "count(*) - sum(spam), sum(spam)"
 _PAGE = 200
@@ -62,34 +63,49 @@ class Ledger:
 
     def record(self, user: str, labels: Sequence[Label]) -> list[Outcome]:
         """All of them, durably, or none."""
-        outcomes = []
+        outcomes: list[Outcome] = []
+        added: list[Row] = []
+        retracted: dict[int, tuple[int, int]] = {}
+        # A few statements for the whole batch: every other writer waits out each round trip.
         with self._database.transaction():
-            head = self._counters.lock("head")
+            head, now = self._counters.lock("head"), int(time.time())
+            current = self._current(user, [label.identity for label in labels])
             for label in labels:
-                outcome, head = self._record(user, label, head)
-                outcomes.append(outcome)
-            self._counters.set("head", head)
+                number, spam = current.get(label.identity, (0, None))
+                if spam == label.spam:
+                    outcomes.append(Outcome.UNCHANGED)
+                    continue
+                if number:
+                    head += 1
+                    retracted[number] = (head, now)
+                    del current[label.identity]
+                if label.spam is None:
+                    outcomes.append(Outcome.FORGOTTEN)
+                    continue
+                head += 1
+                current[label.identity] = (head, label.spam)
+                excerpt = self._compressor.compress(msgspec.msgpack.encode(label.message))
+                evidence = " ".join(label.evidence)
+                added.append(
+                    (head, user, label.identity, int(label.spam), label.source, now, evidence, excerpt)
+                )
+                outcomes.append(Outcome.RELABELLED if number else Outcome.LEARNED)
+            if added or retracted:
+                # A row that this very batch takes back is inserted so; its UPDATE finds nothing yet.
+                self._database.execute_many(_RETRACT, [(*end, number) for number, end in retracted.items()])
+                self._database.execute_many(
+                    _INSERT, [row + retracted.get(row[0], (None, None)) for row in added]
+                )
+                self._counters.set("head", head)
         return outcomes
 
-    def _record(self, user: str, label: Label, head: int) -> tuple[Outcome, int]:
-        earlier = self._database.query(
-            "SELECT number, spam FROM ledger WHERE mailbox = ? AND identity = ? AND retracted IS NULL",
-            *(user, label.identity),
-        )
-        if (bool(earlier[0][1]) if earlier else None) == label.spam:
-            return Outcome.UNCHANGED, head
-        if earlier:
-            head += 1
-            self._database.execute(_RETRACT, head, int(time.time()), earlier[0][0])
-        if label.spam is None:
-            return Outcome.FORGOTTEN, head
-        self._database.execute(
-            f"INSERT INTO ledger ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, NULL)",
-            *(head + 1, user, label.identity, int(label.spam), label.source, int(time.time())),
-            " ".join(label.evidence),
-            self._compressor.compress(msgspec.msgpack.encode(label.message)),
-        )
-        return Outcome.RELABELLED if earlier else Outcome.LEARNED, head + 1
+    def _current(self, user: str, identities: list[bytes]) -> dict[bytes, tuple[int, bool]]:
+        sql = "SELECT identity, number, spam FROM ledger WHERE mailbox = ? AND retracted IS NULL AND identity"
+        return {
+            identity: (number, bool(spam))
+            for page in pages(identities)
+            for identity, number, spam in self._database.query(f"{sql} IN ({slots(len(page))})", user, *page)
+        }
 
     def marks(self) -> Marks:
         counters = self._counters.read()
@@ -124,8 +140,7 @@ class Ledger:
 
     def lessons(self, numbers: Sequence[int]) -> Iterator[Lesson]:
         """In the order asked for, leaving out those that no longer exist."""
-        for start in range(0, len(numbers), _PAGE):
-            page = numbers[start : start + _PAGE]
+        for page in pages(numbers, _PAGE):
             sql = f"SELECT {_COLUMNS} FROM ledger WHERE number IN ({slots(len(page))})"
             rows = {row[0]: row for row in self._database.query(sql, *page)}
             yield from (self._lesson(rows[number]) for number in page if number in rows)
@@ -220,9 +235,8 @@ class Ledger:
         return [number for (number,) in rows]
 
     def _retract(self, numbers: list[int], now: float | None = None) -> int:
-        numbers, total, moment = sorted(numbers), 0, int(now or time.time())
-        for start in range(0, len(numbers), BATCH):
-            page = numbers[start : start + BATCH]
+        total, moment = 0, int(now or time.time())
+        for page in pages(sorted(numbers)):
             with self._database.transaction():
                 head = self._counters.lock("head")
                 sql = f"SELECT number FROM ledger WHERE number IN ({slots(len(page))}) AND retracted IS NULL"

@@ -12,7 +12,7 @@ import msgspec
 from msgspec import Struct
 
 from spamd.records import Envelope
-from spamd.store.database import BATCH, LONGEST_KEY, Database, containing, slots, where
+from spamd.store.database import LONGEST_KEY, Database, containing, pages, slots, where
 
 # Longer than a delivery may take. After it, a release that crashed can be tried again.
 LEASE_SECONDS = 900.0
@@ -167,9 +167,8 @@ class Quarantine:
         details: dict[str, str] = dict(
             self._database.query(f"SELECT id, details FROM holds WHERE {condition}", *values)
         )
-        ids, users = list(details), defaultdict(list)
-        for start in range(0, len(ids), BATCH):
-            page = ids[start : start + BATCH]
+        users = defaultdict(list)
+        for page in pages(list(details)):
             sql = f"SELECT hold, mailbox FROM holders WHERE hold IN ({slots(len(page))})"
             for id, user in sorted(self._database.query(sql, *page)):
                 users[id].append(user)
@@ -178,25 +177,25 @@ class Quarantine:
         ]
 
     def _delete(self, condition: str, *values: object) -> int:
-        some = f"SELECT id FROM holds WHERE {condition} LIMIT ?"
-        sql = f"DELETE FROM holds WHERE id IN ({some}) RETURNING id, body"
+        # The search comes first, as it may be long and needs no lock.
+        found = self._database.query(f"SELECT id, body FROM holds WHERE {condition}", *values)
         total = 0
-        while True:
+        for number, page in enumerate(pages(sorted(found))):
+            if number:
+                self._database.give_way()
+            ids, among = [id for id, _ in page], f"IN ({slots(len(page))})"
             with self._database.transaction():
-                rows = self._database.query(sql, *values, BATCH)
-                self._database.execute_many("DELETE FROM holders WHERE hold = ?", [row[:1] for row in rows])
+                total += self._database.execute(f"DELETE FROM holds WHERE id {among}", *ids)
+                self._database.execute(f"DELETE FROM holders WHERE hold {among}", *ids)
             # After the commit: of two hosts that delete a body's last holds, one then sees both gone.
-            self._drop_bodies([body for _, body in rows])
-            total += len(rows)
-            if len(rows) < BATCH:
-                return total
+            self._drop_bodies([body for _, body in page])
+        return total
 
     def _drop_bodies(self, bodies: builtins.list[str]) -> None:
         """A few at a time, as they may be large."""
-        for start in range(0, len(bodies), 20):
-            if start:
+        for number, page in enumerate(pages(bodies, 20)):
+            if number:
                 self._database.give_way()
-            page = bodies[start : start + 20]
             self._database.execute(
                 f"DELETE FROM bodies WHERE id IN ({slots(len(page))}) AND {_UNHELD}", *page
             )

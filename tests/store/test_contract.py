@@ -1,10 +1,13 @@
 """What every back end must do. Each test runs on SQLite and on PostgreSQL."""
 
+import itertools
 import random
 import time
 from functools import partial
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from spamd.config.settings import Retention
 from spamd.errors import SpamdError, TemporaryError
@@ -40,6 +43,25 @@ def test_labels_are_learned_changed_and_forgotten(store, other):
     assert (first.message, first.evidence, first.retracted) == (label(1).message, ("SPF_PASS",), 2)
     assert [lesson.number for lesson in other.ledger.changes(4, 5)] == [4]
     assert other.ledger.marks() == store.ledger.marks()
+
+
+def test_any_batches_of_labels_amount_to_the_last_word_on_each_message(store):
+    users = itertools.count()
+
+    @settings(max_examples=30)
+    @given(st.lists(st.lists(st.tuples(st.integers(0, 2), st.sampled_from([True, False, None]))), max_size=4))
+    def check(batches):
+        user, start = f"user{next(users)}", store.ledger.marks().head
+        for batch in batches:
+            store.ledger.record(user, [label(number, spam) for number, spam in batch])
+        last = {number: spam for batch in batches for number, spam in batch}
+        expected = {(user, number, spam) for number, spam in last.items() if spam is not None}
+        assert sorted(row for row in standing(store) if row[0] == user) == sorted(expected)
+        head = store.ledger.marks().head
+        changes = [n for row in store.ledger.changes(start, head) for n in (row.number, row.retracted) if n]
+        assert sorted(changes) == list(range(start + 1, head + 1))
+
+    check()
 
 
 def test_a_failed_batch_records_nothing(store):

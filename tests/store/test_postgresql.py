@@ -1,14 +1,18 @@
 """What only a database server can do: be down, slow or replaced, and be far from the facts' readers."""
 
+import os
+import shutil
+import tempfile
 import time
 import traceback
+from pathlib import Path
 
 import pytest
 
 from spamd.errors import ConfigError, SpamdError, TemporaryError
 from spamd.store import postgresql, replica
 from spamd.store.facts import Fact
-from tests.store.samples import hold, label
+from tests.store.samples import fill, hold, label
 from tests.support.commands import FILTER, run
 from tests.support.postgresql import PASSWORD, PrivatePostgresql
 from tests.support.waiting import free_port, wait_for
@@ -157,6 +161,21 @@ def test_a_command_fails_temporarily_in_one_line(tmp_path):
     assert (done.stderr.count("\n"), PASSWORD in done.stderr) == (1, False)
     assert "Connection refused" in done.stderr
     assert [path.name for path in tmp_path.iterdir()] == ["config.yaml"]
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+def test_under_sudo_the_server_sees_the_owner_of_the_state(open_store):
+    with tempfile.TemporaryDirectory() as state:
+        shutil.chown(state, "nobody")
+        Path(state, "hba").write_text("local all all peer\nhost all all 127.0.0.1/32 password\n")
+        with PrivatePostgresql(unix_socket_directories=state, hba_file=f"{state}/hba") as server:
+            server.sql("CREATE ROLE nobody LOGIN")
+            server.sql("CREATE DATABASE spamd OWNER nobody")
+            store = open_store(f"postgresql:///spamd?host={state}&port={server.port}", state=state)
+            fill(store, "alice")
+            assert store.erase("alice").lessons == 2
+            assert store.database.query("SELECT current_user") == [("nobody",)]
+            assert {path.owner() for path in Path(state).glob("*.sqlite*")} == {"nobody"}
 
 
 def test_no_error_quotes_a_row(store):
