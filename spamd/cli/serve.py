@@ -2,6 +2,7 @@
 
 import argparse
 import signal
+from contextlib import suppress
 
 from msgspec.structs import replace
 
@@ -46,7 +47,8 @@ def run(arguments: argparse.Namespace) -> int:
     from spamd.servers.supervisor import Supervisor
 
     supervisor = Supervisor(lambda: _settings(arguments))
-    note_relay(supervisor.settings.state, arguments.relay)
+    with suppress(OSError):  # a full disk is no reason not to filter
+        note_relay(supervisor.settings.state, arguments.relay)
 
     def print_postfix_lines() -> None:
         settings = supervisor.settings

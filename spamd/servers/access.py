@@ -46,8 +46,8 @@ def peer_of(transport: BaseTransport, settings: Spamc) -> Peer:
     """Raises Refusal for one that may not even ask for a scan."""
     remote = transport.get_extra_info("peername")
     if isinstance(remote, tuple):
-        trusted = _is_within(remote[0], settings.trusted_clients)
-        if not trusted and not _is_within(remote[0], settings.clients):
+        trusted = is_within(remote[0], settings.trusted_clients)
+        if not trusted and not is_within(remote[0], settings.clients):
             raise Refusal(Code.NOPERM, "this address is not in spamc.clients")
         return Peer(trusted)
     connection = transport.get_extra_info("socket")
@@ -67,6 +67,6 @@ def peer_of(transport: BaseTransport, settings: Spamc) -> Peer:
 
 
 @lru_cache(maxsize=256)
-def _is_within(address: str, networks: tuple[str, ...]) -> bool:
+def is_within(address: str, networks: tuple[str, ...]) -> bool:
     parsed = ip_address(address.removeprefix("::ffff:"))
     return any(parsed in ip_network(network, strict=False) for network in networks)

@@ -18,7 +18,7 @@ from msgspec import Struct
 
 from spamd.config.settings import Settings
 from spamd.models.keeper import Keeper
-from spamd.servers.log import Log, describe
+from spamd.servers.log import Chore, Log
 from spamd.servers.metrics import Metrics
 from spamd.servers.milter import start_milter
 from spamd.servers.services import Services
@@ -151,7 +151,7 @@ def run_keeper(given: Inheritance) -> None:
     signal.pthread_sigmask(signal.SIG_SETMASK, [])
     threading.Thread(target=_refresh_until_orphaned, args=(given,), daemon=True).start()
     os.nice(10)
-    settings, tending, expiring = given.settings, _Chore("updating the models"), _Chore("expiring old data")
+    settings, tending, expiring = given.settings, Chore("updating the models"), Chore("expiring old data")
     store = Store(settings)
     keeper = Keeper(settings, store)
     next_expiry = 0.0
@@ -176,31 +176,10 @@ def run_keeper(given: Inheritance) -> None:
 
 def _refresh_until_orphaned(given: Inheritance) -> None:
     """In a thread of its own, so that a long rebuild does not keep another host's changes waiting."""
-    refreshing = _Chore("refreshing from the store")
+    refreshing = Chore("refreshing from the store")
     store = None
     while not select.select([given.lifeline], [], [], 1)[0]:
         with refreshing.attempt():
             store = store or Store(given.settings)
             store.refresh()
     os._exit(0)
-
-
-class _Chore:
-    """Work that is tried again and again. A lasting failure is logged once, and so is its end."""
-
-    def __init__(self, name: str) -> None:
-        self._name = name
-        self._failure = ""
-
-    @contextmanager
-    def attempt(self) -> Iterator[None]:
-        try:
-            yield
-        except Exception as error:
-            if describe(error) != self._failure:
-                self._failure = describe(error)
-                logger.warning("%s failed: %s", self._name, self._failure)
-        else:
-            if self._failure:
-                self._failure = ""
-                logger.info("%s works again", self._name)

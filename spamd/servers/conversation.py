@@ -3,6 +3,7 @@
 import logging
 import re
 import time
+from collections.abc import Iterable
 from email.utils import formatdate
 from functools import lru_cache
 
@@ -20,14 +21,13 @@ MAX_RECIPIENTS = 10_000
 MAX_ADDRESS = 2048  # Postfix's limit on a whole SMTP command
 MAX_HEADER = 512 * 1024  # past this only the fields that may need an edit are kept
 MAX_EDITED_HEADER = 1024 * 1024  # and past this the message is refused
-MAX_CHANGES = 10_000  # each costs the MTA a pass over the header
 
 SPAM_REPLY = "550 5.7.1 Message refused as spam"
 FORGERY_REPLY = "552 5.3.4 Too many header fields that only the spam filter may write"
 RECIPIENTS_REPLY = f"452 4.5.3 More than {MAX_RECIPIENTS} recipients"
 
 _EDITED_NAME = re.compile(EDITED_NAMES + rb"[ \t]*\0")
-_NOT_IN_A_HOST_NAME = re.compile(rb"[^\w.:\[\]-]")
+_HOST_BYTES = re.sub(rb"[^\w.:\[\]-]", b"?", bytes(range(256)))
 
 logger = logging.getLogger(__name__)
 
@@ -61,8 +61,8 @@ class Conversation:
     def large(self) -> bool:
         return self._spool is not None and self._spool.large
 
-    def macros(self, macros: dict[bytes, bytes]) -> None:
-        for name, value in macros.items():
+    def macros(self, macros: Iterable[tuple[bytes, bytes]]) -> None:
+        for name, value in macros:
             match name.strip(b"{}"):
                 case b"i":
                     self._queue_id = _host_text(value)
@@ -175,7 +175,7 @@ class Conversation:
             result = "deferred"
         elif fate.reject:
             decision, result = Decision(SPAM_REPLY), "rejected"
-        elif len(edits.changes) > MAX_CHANGES or (self._too_many_edits and not shadow):
+        elif edits.overflow is not None or (self._too_many_edits and not shadow):
             decision, result = Decision(FORGERY_REPLY), "rejected"
         elif scan and fate.hold and await hold(services, scan, fate.hold):
             # With every recipient removed, the MTA would drop the message without a line in its log.
@@ -205,7 +205,7 @@ def _address(exact: bytes) -> str:
 
 def _host_text(value: bytes) -> str:
     """A client chooses its own greeting, and must not forge the rest of the Received line with it."""
-    return _NOT_IN_A_HOST_NAME.sub(b"?", value[:255]).decode()
+    return value[:255].translate(_HOST_BYTES).decode()
 
 
 @lru_cache(maxsize=1)

@@ -102,7 +102,7 @@ class Engine:
         for name in names:
             with suppress(UnicodeDecodeError):
                 if value := context.getsymval(name):
-                    self._conversation(context).macros({name.encode(): value.encode()})
+                    self._conversation(context).macros([(name.encode(), value.encode())])
 
     def _connect(self, context: Any, name: str, _: int, address: object) -> Any:
         if self._stopping:

@@ -77,15 +77,7 @@ class Listener:
         self.loop.call_later(1, self._sweep)
 
     async def serve(self, sockets: list[socket.socket], connect: Callable[[], Connection]) -> "Listener":
-        for listening in sockets:
-            if listening.family == socket.AF_UNIX:
-                keep_file: dict[str, Any] = {"cleanup_socket": False}  # it is the supervisor's or systemd's
-                server = await self.loop.create_unix_server(
-                    connect, sock=listening, backlog=BACKLOG, **keep_file
-                )
-            else:
-                server = await self.loop.create_server(connect, sock=listening, backlog=BACKLOG)
-            self._servers.append(server)
+        self._servers = await accept_on(sockets, connect)
         return self
 
     async def drain(self) -> None:
@@ -113,3 +105,11 @@ class Listener:
                 "%s: turned away %d connections; raise daemon.max_connections", self._name, self.turned_away
             )
             self.turned_away = 0
+
+
+async def accept_on(
+    sockets: list[socket.socket], connect: Callable[[], asyncio.Protocol]
+) -> list[asyncio.Server]:
+    """Unlike create_unix_server, this leaves a unix socket's file to its owner: the supervisor or systemd."""
+    loop = asyncio.get_running_loop()
+    return [await loop.create_server(connect, sock=listening, backlog=BACKLOG) for listening in sockets]

@@ -5,7 +5,8 @@ import os
 import re
 import time
 import traceback
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 
 import msgspec
@@ -13,12 +14,14 @@ import msgspec
 from spamd.config.settings import Settings
 from spamd.errors import SpamdError
 
-MAX_VALUE = 300  # with the bounds on lists, this keeps a line within one atomic write to a pipe
+MAX_VALUE = 300  # characters of an address or a queue id
 
 _NEEDS_QUOTES = re.compile(r"[^!#-~]")
 _PRIORITIES = {logging.ERROR: "<3>", logging.CRITICAL: "<3>", logging.WARNING: "<4>"}  # sd-daemon(3)
 
 Value = str | int | float | list[str]
+
+logger = logging.getLogger(__name__)
 
 
 class Log(logging.Handler):
@@ -39,12 +42,10 @@ class Log(logging.Handler):
         if self._json:
             self._write_json({"level": "info", "event": "message", **fields})
             return
-        words = [
-            f"{key}={','.join(value) if isinstance(value, list) else value}" for key, value in fields.items()
-        ]
-        if _NEEDS_QUOTES.search("".join(words)):
-            words = [f"{key}={_quoted(value)}" for key, value in fields.items()]
-        self._write_text(" ".join(words))
+        texts = [",".join(value) if isinstance(value, list) else str(value) for value in fields.values()]
+        if _NEEDS_QUOTES.search("".join(texts)):
+            texts = [_quoted(text) for text in texts]
+        self._write_text(" ".join(map("=".join, zip(fields, texts, strict=True))))
 
     def emit(self, record: logging.LogRecord) -> None:
         text = record.getMessage()
@@ -70,6 +71,27 @@ class Log(logging.Handler):
         _write(f"{prefix}{text}\n".encode(errors="backslashreplace"))
 
 
+class Chore:
+    """Work that is tried again and again. A lasting failure is logged once, and so is its end."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._failure = ""
+
+    @contextmanager
+    def attempt(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            if describe(error) != self._failure:
+                self._failure = describe(error)
+                logger.warning("%s failed: %s", self._name, self._failure)
+        else:
+            if self._failure:
+                self._failure = ""
+                logger.info("%s works again", self._name)
+
+
 def describe(error: BaseException) -> str:
     """An unforeseen error's own text may quote the mail, so it is told by its type and place."""
     if isinstance(error, SpamdError | OSError):
@@ -78,16 +100,17 @@ def describe(error: BaseException) -> str:
     return type(error).__name__ + "".join(f" < {os.path.basename(at.filename)}:{at.lineno}" for at in frames)
 
 
-def _quoted(value: Value) -> str:
-    text = ",".join(value) if isinstance(value, list) else str(value)
+def _quoted(text: str) -> str:
     if not _NEEDS_QUOTES.search(text):
         return text
     return '"' + text.encode("unicode_escape").decode().replace('"', '\\"') + '"'
 
 
 def _write(line: bytes) -> None:
-    with suppress(OSError):  # a full disk or a closed pipe must not stop the mail
+    try:
         os.write(2, line)
+    except OSError:  # a full disk or a closed pipe must not stop the mail
+        return
 
 
 @lru_cache(maxsize=1)

@@ -22,6 +22,7 @@ async def start_milter(services: Services, sockets: list[socket.socket]) -> List
 class MilterConnection(Connection):
     def __init__(self, listener: Listener) -> None:
         super().__init__(listener)
+        self._over_tcp = True  # until shown otherwise
         self._reader = PacketReader()
         self._agreement: Agreement | None = None
         self._conversation: Conversation | None = None
@@ -76,7 +77,7 @@ class MilterConnection(Connection):
                 self._waiting = list(remaining)
                 self.start(self._finish(conversation, agreement))
             elif command == wire.QUIT:
-                self.transport.writelines(replies)
+                self.transport.write(b"".join(replies))
                 self.transport.close()
                 return
             elif command == wire.NEW_CONNECTION:
@@ -88,7 +89,7 @@ class MilterConnection(Connection):
                 replies.append(wire.CONTINUE)
         if replies:
             self.transport.write(b"".join(replies))
-        elif not self.task:
+        elif self._over_tcp and not self.task and not self.transport.is_closing():
             self._acknowledge()
         if conversation.large and not self.task:
             self.let_others_read()
@@ -127,12 +128,14 @@ class MilterConnection(Connection):
     def _acknowledge(self) -> None:
         """With no reply to carry it, the kernel delays its ACK by 40 ms, and the MTA's next write waits."""
         known = self.transport.get_extra_info("socket")
-        if known is not None and known.family != socket.AF_UNIX:
-            borrowed = socket.socket(known.family, socket.SOCK_STREAM, 0, known.fileno())
-            try:
-                borrowed.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
-            finally:
-                borrowed.detach()
+        # uvloop's own setsockopt duplicates the descriptor, at several times this cost.
+        borrowed = socket.SocketType(socket.AF_INET, socket.SOCK_STREAM, 0, known.fileno())
+        try:
+            borrowed.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
+        except OSError:
+            self._over_tcp = False
+        finally:
+            borrowed.detach()
 
     async def _finish(self, conversation: Conversation, agreement: Agreement) -> None:
         try:

@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import Any, TypeVar
 
 from msgspec.structs import replace
@@ -15,7 +16,7 @@ from spamd.models.keeper import Keeper
 from spamd.models.review import Readiness
 from spamd.pipeline import Pipeline
 from spamd.records import Action, Envelope, Mail, Outcome, Scan
-from spamd.servers.log import MAX_VALUE, Log, Value
+from spamd.servers.log import MAX_VALUE, Chore, Log, Value
 from spamd.servers.metrics import Event, Metrics
 from spamd.servers.spool import MemoryBudget
 from spamd.store.history import Entry
@@ -31,6 +32,17 @@ T = TypeVar("T")
 logger = logging.getLogger(__name__)
 
 
+class _StoreThread:
+    """A thread with a Store of its own, both made on first use."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._executor = ThreadPoolExecutor(1)
+        self._store = cache(lambda: Store(settings))
+
+    async def run(self, work: Callable[[Store], T]) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._executor, lambda: work(self._store()))
+
+
 class Services:
     """One for each process, made after the fork and used from its event loop."""
 
@@ -39,8 +51,9 @@ class Services:
         self.counters = metrics.row(row)
         self.memory = MemoryBudget()
         self._reading_store = Store(settings)
-        self._store_thread = ThreadPoolExecutor(1, "store")
-        self._writing_store: Store | None = None
+        self._store_thread = _StoreThread(settings)
+        self._teaching_thread = _StoreThread(settings)  # may wait for a rebuild, which held mail must not
+        self._recording = Chore("writing the history")
         self._teachers: tuple[Settings, Trainer, Keeper] | None = None
         self._history: list[Entry] = []
         self._vouched: list[Scan] = []  # scans that may say who writes to whom
@@ -86,12 +99,7 @@ class Services:
 
     async def in_store(self, work: Callable[[Store], T]) -> T:
         """Runs blocking work in this process's store thread, one piece at a time."""
-
-        def run() -> T:
-            self._writing_store = self._writing_store or Store(self.settings)
-            return work(self._writing_store)
-
-        return await asyncio.get_running_loop().run_in_executor(self._store_thread, run)
+        return await self._store_thread.run(work)
 
     async def teach(self, user: str, raw: bytes, spam: bool | None, source: str) -> Outcome:
         """`spam=None` forgets. The next scan on any worker reflects it."""
@@ -102,19 +110,18 @@ class Services:
             keeper.follow()
             return outcome
 
-        if self._history:  # it holds what the look-ups found when this message was scanned
-            await self._write_history()
-        outcome = await self.in_store(teach)
+        await self._write_history()  # it holds what the look-ups found when this message was scanned
+        outcome = await self._teaching_thread.run(teach)
         if outcome is not Outcome.UNCHANGED:
             self.counters.count(Event.LEARNED)
         return outcome
 
     async def follow(self) -> None:
         """Applies the ledger's newest changes to this host's models."""
-        await self.in_store(lambda store: self._teachers_on(store)[1].follow())
+        await self._teaching_thread.run(lambda store: self._teachers_on(store)[1].follow())
 
     async def readiness(self) -> Readiness:
-        return await self.in_store(lambda store: self._teachers_on(store)[1].readiness())
+        return await self._teaching_thread.run(lambda store: self._teachers_on(store)[1].readiness())
 
     def tick(self) -> None:
         """Called once a second. A scan that waits too long is given up, so that its mail goes on."""
@@ -127,7 +134,9 @@ class Services:
                 task.cancel()
 
     async def close(self) -> None:
-        await self._write_history()  # in line behind any write that is under way
+        await self._write_history()
+        if self._history_write:
+            await self._history_write
 
     def _teachers_on(self, store: Store) -> tuple[Trainer, Keeper]:
         settings = self.settings
@@ -149,6 +158,8 @@ class Services:
             self._vouched.append(replace(scan, mail=Mail(envelope, b"")))
 
     async def _write_history(self) -> None:
+        if not self._history:
+            return
         entries, self._history = self._history, []
         vouched, self._vouched = self._vouched, []
         resolve = self.pipeline.users.resolve
@@ -157,10 +168,8 @@ class Services:
             store.history.add(entries)
             note_scans(store, resolve, vouched)
 
-        try:
+        with self._recording.attempt():
             await self.in_store(write)
-        except Exception as error:
-            logger.warning("%d entries are missing from the history", len(entries), exc_info=error)
 
     def _log_message(self, envelope: Envelope, scan: Scan | None, via: str, result: str, size: int) -> None:
         fields: dict[str, Value] = {"id": envelope.queue_id[:MAX_VALUE] or "-", "via": via, "result": result}

@@ -45,7 +45,8 @@ def admit_local_users(state: str) -> str | None:
             found = entry.stat().st_mode
             if found & (stat.S_IRWXG | stat.S_IRWXO) and not stat.S_ISSOCK(found):
                 return entry.path
-    os.chmod(state, mode | stat.S_IXGRP | stat.S_IXOTH)
+    with suppress(PermissionError):  # another's folder keeps the mode that they chose
+        os.chmod(state, mode | stat.S_IXGRP | stat.S_IXOTH)
     return None
 
 

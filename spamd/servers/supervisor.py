@@ -1,5 +1,6 @@
 """The first process. It handles no mail: it owns the sockets, and keeps its children alive."""
 
+import ctypes
 import gc
 import logging
 import os
@@ -97,13 +98,15 @@ class Supervisor:
             try:
                 store.refresh()
                 Keeper(self.settings, store).follow()
-            except TemporaryError as error:
+            except (TemporaryError, OSError) as error:
                 logger.warning("starting with the models as they are", exc_info=error)
             Pipeline(self.settings, store).warm()
         if self.settings.spamc.local_users and (exposed := admit_local_users(self.settings.state)):
             logger.warning("other logins cannot reach the control socket while %s is not private", exposed)
+        _return_large_blocks()
         gc.collect()
         gc.freeze()  # or the collector's bookkeeping would make each child copy every page
+        gc.set_threshold(20_000)  # a scan's objects die by reference count, and need no collection
 
     def _tend_children(self) -> None:
         now = time.monotonic()
@@ -235,3 +238,11 @@ class Supervisor:
         for child in self._children:
             if child.pid:
                 os.kill(child.pid, number)
+
+
+def _return_large_blocks() -> None:
+    """Left to itself, glibc learns from one large message to keep that much for good, in every thread."""
+    trim_threshold, mmap_threshold = -1, -3  # malloc.h
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(mmap_threshold, 2**20)
+        mallopt(trim_threshold, 2**23)

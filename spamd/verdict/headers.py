@@ -1,7 +1,6 @@
 """Decides the header edits for a verdict. A milter sends them to the MTA; `rewrite` applies them to bytes."""
 
 import re
-from collections.abc import Iterable
 
 from msgspec import Struct
 
@@ -9,6 +8,7 @@ from spamd import __version__
 from spamd.config.settings import Settings
 from spamd.records import Scan, Verdict
 
+MAX_EDITED_FIELDS = 10_000  # each costs memory here, and an MTA a pass over the header
 MAX_STARS = 50
 MAX_TESTS = 40
 MAX_WORDS = 8
@@ -21,6 +21,7 @@ _FIELD_START = re.compile(rb"[!-9;-~]++[ \t]*+:|\r?\n")
 _PROLOGUE = re.compile(rb"(?:\xef\xbb\xbf)?(?:From (?![ \t]*:).{0,1000}\n)?")
 _BLANK_LINE = re.compile(rb"\n\r?\n")
 _COMMENT_TOKEN = re.compile(rb"\\.|[()]|[^\\()]+", re.S)
+_WORD_BYTES = re.sub(rb"[^\w$%.'\\-]", b"_", bytes(range(256)))
 
 Field = tuple[bytes, bytes]  # a name, and all that follows its colon; folds are LF and TAB
 
@@ -39,6 +40,7 @@ class Edits(Struct, frozen=True, gc=False):
     changes: list[Change]  # in the header's order
     leading: list[Field]  # to stand above every other field
     added: list[Field]
+    overflow: int | None = None  # where the first field past MAX_EDITED_FIELDS starts
 
 
 def plan_edits(
@@ -50,7 +52,11 @@ def plan_edits(
     tag = settings.headers.subject_tag.strip().encode() if verdict and verdict.spam else b""
     changes = []
     seen: dict[bytes, int] = {}
-    for field in _EDITED_FIELD.finditer(b"\n" + header):
+    overflow = None
+    for count, field in enumerate(_EDITED_FIELD.finditer(b"\n" + header)):
+        if count == MAX_EDITED_FIELDS:
+            overflow = field.start()
+            break
         name = field[1].lower()
         seen[name] = index = seen.get(name, 0) + 1
         value = None
@@ -64,13 +70,12 @@ def plan_edits(
             continue
         changes.append(Change(field[1], index, value, field.start(), field.end()))
     if outgoing and not (verdict and verdict.spam):
-        return Edits(changes, [], [])
+        return Edits(changes, [], [], overflow)
     added = _verdict_fields(verdict, settings) if verdict else [_UNSCANNED]
     if tag and b"subject" not in seen:
         added.append((b"Subject", b" " + tag))
-    if scan and scan.authentication:
-        return Edits(changes, [_field("Authentication-Results", scan.authentication.split())], added)
-    return Edits(changes, [], added)
+    results = scan.authentication.split() if scan else []
+    return Edits(changes, [_field("Authentication-Results", results)] if results else [], added, overflow)
 
 
 def rewrite(raw: bytes, scan: Scan | None, verdict: Verdict | None, settings: Settings) -> bytes:
@@ -105,13 +110,17 @@ def rewrite_header(
         if change.value is not None:
             pieces.append(line(change.name, change.value))
         position = change.end
+    if edits.overflow is not None:  # what was not looked at becomes body, where it can forge nothing
+        return b"".join(
+            (raw[:start], *pieces, header[position : edits.overflow], line_end)
+        ), start + edits.overflow
     return b"".join((raw[:start], *pieces, header[position:])), end
 
 
 def shown_score(verdict: Verdict) -> float:
     """To one decimal, and on the same side of the threshold as the verdict."""
     score = round(verdict.score, 1)
-    if not verdict.spam and verdict.score < verdict.threshold:
+    if verdict.threshold - 0.2 < verdict.score < verdict.threshold and not verdict.spam:
         score = min(score, round(round(verdict.threshold, 1) - 0.1, 1))
     return score + 0.0  # never "-0.0"
 
@@ -164,9 +173,7 @@ def report(verdict: Verdict) -> bytes:
 
 def _plain(word: str) -> str:
     """Nothing that a reader could take for a fold, an encoded word or an address."""
-    if word.isascii() and word.isalnum():
-        return word[:40]
-    return re.sub(r"[^\w$%.'\\-]", "_", word[:40].encode("ascii", "backslashreplace").decode())[:60]
+    return word[:40].encode("ascii", "backslashreplace")[:60].translate(_WORD_BYTES).decode()
 
 
 def _field(name: str, words: list[str]) -> Field:
@@ -174,7 +181,9 @@ def _field(name: str, words: list[str]) -> Field:
     return name.encode(), b" " + re.sub(r"[^ -~\n\t]", "?", value).encode()
 
 
-def _lines(words: Iterable[str], separator: str, indent: int) -> list[str]:
+def _lines(words: list[str], separator: str, indent: int) -> list[str]:
+    if indent + len(whole := separator.join(words)) <= LINE_LENGTH:
+        return [whole]
     lines: list[str] = []
     for word in words:
         if lines and indent + len(lines[-1]) + len(word) < LINE_LENGTH:
@@ -187,7 +196,7 @@ def _lines(words: Iterable[str], separator: str, indent: int) -> list[str]:
 def _claims_to_be_ours(value: bytes, ours: str) -> bool:
     """RFC 8601 section 5. The server's name may follow comments, and may be quoted."""
     depth, outside = 0, []
-    for token in _COMMENT_TOKEN.findall(value, 0, 4096):
+    for token in _COMMENT_TOKEN.findall(value, 0, 512):
         if token == b"(":
             depth += 1
         elif token == b")":
@@ -195,7 +204,7 @@ def _claims_to_be_ours(value: bytes, ours: str) -> bool:
         elif not depth:
             outside.append(token.removeprefix(b"\\"))
     server, ended, _ = b"".join(outside).partition(b";")
-    if not ended and len(value) > 4096:  # padded so as to hide the name
+    if not ended and len(value) > 512:  # padded so as to hide the name
         return True
     words = server.replace(b'"', b" ").lower().split()
     return bool(words) and words[0].rstrip(b".") == ours.lower().encode()

@@ -1,6 +1,7 @@
 """The milter protocol, version 6, as Sendmail's mfdef.h defines it: bytes to packets, replies to bytes."""
 
 import struct
+from collections.abc import Iterable
 from functools import lru_cache
 
 from msgspec import Struct
@@ -31,9 +32,10 @@ WANTED_STEPS = LEADING_SPACE | _SKIPPED_STEPS | sum(_NO_REPLY.values())
 WANTED_ACTIONS = ADD_HEADERS | REMOVE_RECIPIENTS | CHANGE_HEADERS | CHOOSE_MACROS
 # By stage: connect, HELO, MAIL, RCPT, DATA, the end of the message, the end of the header. Each list replaces
 # the MTA's own. Sendmail knows the queue id at MAIL, Postfix only later.
-WANTED_MACROS = ("j {daemon_name}", "", "i {auth_authen}", "", "i", "i", "")
+WANTED_MACROS = ("j {daemon_name}", "", "i {auth_authen}", "", "i", "", "")
 
 _LENGTH = struct.Struct("!I")
+_HEAD = struct.Struct("!IB")
 _OPTIONS = struct.Struct("!III")
 
 Packet = tuple[int, bytes]  # a command and its payload
@@ -58,20 +60,20 @@ class PacketReader:
             data = bytes(self._unfinished)
             self._unfinished.clear()
         packets = []
-        position, size, unpack = 0, len(data), _LENGTH.unpack_from
-        length = 1
-        while position + 4 < size:
-            (length,) = unpack(data, position)
+        position, size, unpack = 0, len(data), _HEAD.unpack_from
+        self._needed = 5
+        while size - position >= 5:
+            length, command = unpack(data, position)
             if not 0 < length <= MAX_PACKET:
                 raise ProtocolError("a packet has an impossible length")
             end = position + 4 + length
             if end > size:
+                self._needed = 4 + length
                 break
-            packets.append((data[position + 4], data[position + 5 : end]))
-            position, length = end, 1
+            packets.append((command, data[position + 5 : end]))
+            position = end
         if position < size:
             self._unfinished += data[position:]
-            self._needed = 4 + length
         return packets
 
 
@@ -118,9 +120,9 @@ def read_connect(payload: bytes) -> tuple[bytes, bytes]:
     return name, first_string(rest[3:]) if rest[:1] in (b"4", b"6") else b""
 
 
-def read_macros(payload: bytes) -> dict[bytes, bytes]:
-    words = payload[1:].split(b"\0")
-    return dict(zip(words[::2], words[1::2], strict=False))
+def read_macros(payload: bytes) -> Iterable[tuple[bytes, bytes]]:
+    words = iter(payload[1:].split(b"\0"))
+    return zip(words, words, strict=False)
 
 
 def header_block(payloads: bytes, leading_space: bool) -> bytes:

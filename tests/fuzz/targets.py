@@ -30,7 +30,7 @@ def milter_stream(data):
     assert data.startswith(b"".join(milter.packet(bytes([kind]), payload) for kind, payload in packets or ()))
     for _, payload in packets or ():
         milter.read_connect(payload)
-        milter.read_macros(payload)
+        dict(milter.read_macros(payload))
         with suppress(milter.ProtocolError):
             milter.negotiate(payload)
         with suppress(milter.ProtocolError):

@@ -188,6 +188,32 @@ def test_a_killed_daemon_leaves_nothing_in_the_way_of_the_next(tmp_path):
     assert not list(state.glob("*.sock"))
 
 
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can make a network namespace or mount")
+def test_on_its_defaults_it_says_what_to_paste_and_a_full_disk_loses_nothing(tmp_path):
+    state = tmp_path / "state"
+    state.mkdir()
+    run("mount", "-t", "tmpfs", "-o", "size=200m,mode=700", "tmpfs", state)
+    daemon = Daemon(tmp_path)
+    daemon.configure(listen={}, actions={"quarantine": 20})
+    try:
+        # In a network of its own, since a real daemon may have the default port.
+        daemon.start(prefix=("unshare", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"))
+        assert "smtpd_milters = inet:127.0.0.1:7357\nmilter_default_action = tempfail\n" in daemon.log()
+        assert daemon.stop() == 0
+        with pytest.raises(OSError, match="No space"), (state / "filler").open("wb", buffering=0) as filler:
+            while True:
+                filler.write(bytes(2**20))
+        daemon.start("--milter", daemon.address("milter"))
+        for raw in (SPAM, SPAM + b"padding\n" * 200_000):
+            result = send(daemon.ports["milter"], raw)
+            assert (result.status, result.header("X-Spam-Flag")) == ("continue", "YES")
+        with pytest.raises(TemporaryError, match="no room on the disk"):
+            daemon.control.request("PROCESS", raw)
+    finally:
+        daemon.kill()
+        run("umount", "--lazy", state)
+
+
 def is_running(pid):
     try:
         return Path(f"/proc/{pid}/stat").read_text().split()[2] != "Z"

@@ -6,6 +6,11 @@ import smtplib
 import pytest
 
 from spamd.cli.serve import POSTFIX_LINES
+from spamd.config.loading import load_settings
+from spamd.message.identity import identify
+from spamd.message.reader import MessageReader
+from spamd.records import Client
+from spamd.store.store import Store
 from tests.support.daemon import Daemon
 from tests.support.mail import GTUBE, compose, ham, spam, write_maildir
 from tests.support.postfix import Postfix, snippet, transact
@@ -67,6 +72,16 @@ def test_every_message_arrives_unchanged_with_one_right_set_of_headers(daemon, p
         assert "client=192.0.2.1 from=sender@example.net" in daemon.log_line(f"id={queue_id} ")
     assert not sent
     assert "warning: milter" not in postfix.log()
+
+
+def test_delivered_mail_reads_as_it_did_in_the_scan(daemon, postfix, sink):
+    _, text = postfix.send(FORGED + spam(150), client="192.0.2.9", name="out.example.net")
+    settings = load_settings(str(daemon.config))
+    delivered = MessageReader(settings).read(sink.wait()[0].raw)
+    with Store(settings) as store:
+        (entry,) = wait_for(lambda: store.history.search(queue_id=text.split()[-1]), "the history")
+    assert (entry.identity, entry.user, entry.action) == (identify(delivered), "user@example.org", "tag")
+    assert delivered.relay == Client("192.0.2.9", "out.example.net", "client.example.net")
 
 
 def test_a_large_message_with_odd_white_space_is_untouched(postfix, sink):

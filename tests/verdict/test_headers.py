@@ -133,6 +133,11 @@ def test_a_message_without_a_header_stays_all_body(raw):
     assert edited(raw, verdict(0)).partition(b"\n\n")[2] == raw
 
 
+def test_past_ten_thousand_forged_fields_the_rest_of_the_header_becomes_body():
+    output = edited(b"To: t\n" + b"X-Spam: no\n" * 10_001 + RAW, verdict(0))
+    assert output == edited(b"To: t\n\nX-Spam: no\n" + RAW, verdict(0))
+
+
 def test_an_mbox_line_stays_first():
     line = b"From a@example.net  Mon Jan  4 10:00:00 2027\n"
     assert edited(line + RAW, verdict(0)) == line + edited(RAW, verdict(0))
