@@ -67,7 +67,7 @@ def check_routes(settings: Settings) -> None:
     for lmtp in (False, True):
         next_hop = route(settings, lmtp).address
         for name, address in listeners.items():
-            if _reaches(next_hop, address):
+            if reaches(next_hop, address):
                 raise ConfigError(
                     f"the relay {next_hop} is this daemon's own {name} listener, so mail would loop;"
                     " give --relay or proxy.relay the address of the next server"
@@ -128,7 +128,7 @@ def _next_hop(settings: Settings, lmtp: bool) -> Address:
     return parse_address((lmtp and proxy.lmtp_relay) or proxy.relay or DEFAULT_RELAY, settings.file)
 
 
-def _reaches(target: Address, listener: Address) -> bool:
+def reaches(target: Address, listener: Address) -> bool:
     """As far as that shows without a look-up. `own_mark` catches the rest."""
     if target.path or listener.path:
         return os.path.realpath(target.path) == os.path.realpath(listener.path)

@@ -5,7 +5,7 @@ import logging
 import socket
 import ssl
 from functools import lru_cache
-from ipaddress import IPv6Address, ip_address, ip_network
+from ipaddress import ip_address, ip_network
 
 from msgspec import Struct
 
@@ -64,7 +64,7 @@ class Listener:
         while self.sessions:
             await asyncio.sleep(GRACE_SECONDS)
             for session in [session for session in self.sessions if not session.relay]:
-                session.hang_up("4.3.2 The filter is stopping, try again later")
+                session.hang_up(Reply(421, "4.3.2 The filter is stopping, try again later"))
         self._setup.pool.close()
 
     def current_setup(self) -> Setup:
@@ -72,12 +72,14 @@ class Listener:
             self._setup = self._make_setup()  # the old pool's connections expire by themselves
         return self._setup
 
-    def admit(self, session: SmtpSession, peer: object) -> Reply | None:
+    def admit(self, session: SmtpSession) -> Reply | None:
         """The next hop trusts whatever we send, so only trusted relays may send us anything."""
         settings = self.services.settings
-        over_tcp = session.transport and session.transport.get_extra_info("socket").family != socket.AF_UNIX
-        if over_tcp and not (isinstance(peer, tuple) and _is_trusted(peer[0], settings.trusted_relays)):
-            logger.warning("refused %s client %s, which is not in trusted_relays", self.via, peer)
+        peer = session.transport and session.transport.get_extra_info("peername")
+        if peer is None:  # it has gone already
+            return Reply(421, "4.4.2 Connection lost")
+        if isinstance(peer, tuple) and not is_within(peer[0], settings.trusted_relays):
+            logger.warning("refused the %s client %s, which is not in trusted_relays", self.via, peer[0])
             return Reply(554, "5.7.1 This port takes mail from trusted relays only")
         if len(self.sessions) >= settings.proxy.max_connections:
             logger.warning("refused an %s client: proxy.max_connections is reached", self.via)
@@ -101,8 +103,6 @@ async def start_smtp(services: Services, sockets: list[socket.socket], outgoing:
 
 
 @lru_cache(maxsize=256)
-def _is_trusted(peer: str, relays: tuple[str, ...]) -> bool:
-    address = ip_address(peer)
-    if isinstance(address, IPv6Address):
-        address = address.ipv4_mapped or address
-    return any(address in ip_network(relay, strict=False) for relay in relays)
+def is_within(address: str, networks: tuple[str, ...]) -> bool:
+    parsed = ip_address(address.removeprefix("::ffff:"))
+    return any(parsed in ip_network(network, strict=False) for network in networks)

@@ -6,11 +6,10 @@ its own rewrite addresses, refuse DSN parameters and long lines, and read DATA a
 
 import asyncio
 import logging
-from collections import defaultdict
 from contextlib import closing
 from typing import TYPE_CHECKING, Any, cast
 
-from aiosmtpd.smtp import SMTP
+from aiosmtpd.smtp import SMTP, TLSSetupException
 
 from spamd.records import Envelope, Mail
 from spamd.servers.dispatch import Dispatch
@@ -46,7 +45,6 @@ class SmtpSession(SMTP):
     methods = tuple(f"smtp_{command}" for command in COMMANDS)
     line_length_limit = 128 * 1024  # sizes the read buffer; a message's lines may have any length
     command_size_limit = MAX_COMMAND
-    command_size_limits = defaultdict(lambda: MAX_COMMAND)  # noqa: RUF012
 
     def __init__(self, listener: "Listener") -> None:
         self.listener = listener
@@ -55,6 +53,8 @@ class SmtpSession(SMTP):
         self.relay: Relay | None = None
         self.xforward: dict[str, str] = {}
         self.greeted = False
+        self._unsent = b""
+        self._idle_since: float | None = None  # None while the client waits for us
         super().__init__(
             _NO_HOOKS,
             enable_SMTPUTF8=True,
@@ -70,7 +70,7 @@ class SmtpSession(SMTP):
         return self.methods
 
     async def smtp_EHLO(self, hostname: str) -> None:
-        if not self._greet(hostname):
+        if not await self._greet(hostname):
             return
         lines = [self.hostname, f"SIZE {self.setup.max_size}", *self.extensions]
         if self.tls_context and not self._tls_protocol:
@@ -78,7 +78,7 @@ class SmtpSession(SMTP):
         await self.answer(Reply(250, "\n".join([*lines, f"XFORWARD {' '.join(XFORWARD_ATTRIBUTES)}"])))
 
     async def smtp_HELO(self, hostname: str) -> None:
-        if self._greet(hostname):
+        if await self._greet(hostname):
             await self.answer(Reply(250, self.hostname))
 
     async def smtp_XFORWARD(self, argument: str | None) -> None:
@@ -124,12 +124,10 @@ class SmtpSession(SMTP):
         await self.push("354 End data with <CR><LF>.<CR><LF>")
         with closing(Spool(self.setup.settings.state)) as spool:
             await self._read_message(spool)
-            if self._timeout_handle:
-                self._timeout_handle.cancel()  # the client is not idle: it waits for us
+            self._idle_since = None
             replies = await self._judge(relay, spool)
-        await self.answer(*replies)
-        self._reset_timeout()
-        return self._set_post_data_state()
+        self._set_post_data_state()
+        return await self._send(b"".join(map(bytes, replies)))
 
     async def smtp_VRFY(self, arg: str) -> None:
         await self.push("252 2.5.2 Send some mail and see")
@@ -140,41 +138,53 @@ class SmtpSession(SMTP):
     def replies_owed(self, relay: Relay) -> int:
         return 1
 
-    async def answer(self, *replies: Reply) -> None:
-        self._writer.write(b"".join(map(bytes, replies)))
-        await self._writer.drain()
+    async def answer(self, reply: Reply) -> None:
+        """RFC 2920 section 3.2: the replies to a pipelined envelope may go out together."""
+        if b"\n" in self._reader._buffer and len(self._unsent) < MAX_COMMAND:  # type: ignore[attr-defined]
+            self._unsent += bytes(reply)
+        else:
+            await self._send(bytes(reply))
 
     async def push(self, status: str | bytes) -> None:
-        self._writer.write((status.encode(errors="replace") if isinstance(status, str) else status) + b"\r\n")
-        await self._writer.drain()
+        await self._send((status.encode(errors="replace") if isinstance(status, str) else status) + b"\r\n")
 
     async def handle_exception(self, error: Exception) -> str:
         """aiosmtpd's own answer is a 500, for which Postfix would bounce the mail."""
-        logger.error("an %s conversation failed", self.protocol, exc_info=error)
-        self.hang_up("4.3.0 Local error in the filter, try again later")
-        raise asyncio.CancelledError
+        if isinstance(error, TLSSetupException):
+            logger.warning("STARTTLS with an %s client failed", self.protocol, exc_info=error.__cause__)
+        elif not isinstance(error, ConnectionError):
+            logger.error("an %s conversation failed", self.protocol, exc_info=error)
+            self.hang_up(Reply(421, LOCAL_ERROR.text))
+        return str(LOCAL_ERROR)
 
-    def hang_up(self, reason: str, code: int = 421) -> None:
-        if (transport := cast(asyncio.Transport | None, self.transport)) and not transport.is_closing():
-            transport.write(bytes(Reply(code, reason)))
+    def hang_up(self, reply: Reply) -> None:
+        if not (transport := cast(asyncio.Transport | None, self.transport)) or transport.is_closing():
+            return
+        if transport.get_write_buffer_size():  # a client that does not read would keep it open
+            transport.abort()
+        else:
+            transport.write(self._unsent + bytes(reply))
             transport.close()
-            if transport.get_write_buffer_size():  # a client that does not read would keep it open
-                transport.abort()
 
-    def connection_lost(self, error: Exception | None) -> None:
-        self.listener.sessions.discard(self)
-        super().connection_lost(error)
+    async def _send(self, data: bytes) -> None:
+        if self._writer.is_closing():
+            raise ConnectionResetError
+        data, self._unsent = self._unsent + data, b""
+        self._writer.write(data)
+        self._idle_since = self.loop.time()
+        await self._writer.drain()
 
     async def _handle_client(self) -> None:
-        peer: Any = self.session and self.session.peer
-        if refusal := self.listener.admit(self, peer):
-            return self.hang_up(refusal.text, refusal.code)
         try:
-            return await super()._handle_client()
-        except ConnectionError:
-            return None
+            if refusal := self.listener.admit(self):
+                self.hang_up(refusal)
+            else:
+                await super()._handle_client()
+        except OSError:
+            self._writer.close()
         finally:
             self._set_post_data_state()
+            self.listener.sessions.discard(self)
 
     def _create_session(self) -> Any:
         self.greeted = False  # RFC 3207 section 4.2: after STARTTLS, the client says hello again
@@ -186,14 +196,24 @@ class SmtpSession(SMTP):
             self.relay.close()
         self.relay, self.xforward = None, {}
 
-    def _timeout_cb(self) -> None:
-        self.hang_up(f"4.4.2 Idle for more than {self.limits.idle_seconds:g} seconds")
+    def _reset_timeout(self, duration: float | None = None) -> None:
+        """One timer for the connection costs less than a new one for each command."""
+        self._idle_since = self.loop.time()
+        if not self._timeout_handle:
+            self._timeout_cb()
 
-    def _greet(self, hostname: str | None) -> bool:
+    def _timeout_cb(self) -> None:
+        idle = 0.0 if self._idle_since is None else self.loop.time() - self._idle_since
+        if (left := self.limits.idle_seconds - idle) > 0:
+            self._timeout_handle = self.loop.call_later(max(left, 0.1), self._timeout_cb)
+        else:
+            self.hang_up(Reply(421, f"4.4.2 Idle for more than {self.limits.idle_seconds:g} seconds"))
+
+    async def _greet(self, hostname: str | None) -> bool:
         self._set_post_data_state()
         self.greeted = bool(hostname)
         if not hostname:
-            self._writer.write(b"501 5.5.4 Say hello with a host name\r\n")
+            await self.push("501 5.5.4 Say hello with a host name")
         return self.greeted
 
     def _too_large(self) -> Reply:

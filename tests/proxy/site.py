@@ -1,10 +1,13 @@
-"""A made-up site whose users treat one sender differently, and a client that sends exactly what it is told."""
+"""A made-up site whose users treat one sender differently, and a client that sends just what it is told."""
 
 import json
 import socket
 import ssl
 import subprocess
 
+from spamd.config.loading import load_settings
+from spamd.store.quarantine import Filters
+from spamd.store.store import Store
 from tests.support.mail import GTUBE, compose
 
 PEST = "pest@offers.example"
@@ -39,7 +42,8 @@ def held(daemon, *filters):
 
 
 def holders(daemon, subject):
-    return sorted(entry["recipient"] for entry in held(daemon, "--text", subject))
+    with Store(load_settings(str(daemon.config))) as store:
+        return sorted(entry.recipient for entry in store.quarantine.list(Filters(text=subject)))
 
 
 def certificate(folder):

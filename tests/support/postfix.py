@@ -40,6 +40,7 @@ smtp_dns_support_level = disabled
 smtpd_authorized_xclient_hosts = 127.0.0.0/8
 smtpd_relay_restrictions = permit_mynetworks permit_sasl_authenticated reject_unauth_destination
 smtpd_error_sleep_time = 0
+notify_classes =
 message_size_limit = 52428800
 queue_run_delay = 1s
 minimal_backoff_time = 1s
@@ -129,9 +130,12 @@ class Postfix:
         return path.read_text(errors="replace") if path.exists() else ""
 
     def queued(self):
-        """How many messages Postfix still has."""
-        queues = ("incoming", "active", "deferred", "hold")
-        return sum(len(files) for name in queues for _, _, files in os.walk(self.folder / "queue" / name))
+        """How many messages Postfix still has. A queue file gets its x bit when it is complete."""
+        queues = [self.folder / "queue" / name for name in ("incoming", "active", "deferred", "hold")]
+        files = [
+            f"{folder}/{name}" for queue in queues for folder, _, names in os.walk(queue) for name in names
+        ]
+        return sum(os.access(file, os.X_OK) or not os.path.exists(file) for file in files)
 
     def wait_until_empty(self, seconds=60):
         # Twice, since a message that moves between queues can slip through one count.
