@@ -16,7 +16,7 @@ from spamd.store.database import Database, Row, storable
 from spamd.store.files import as_owner
 from spamd.store.schema import PARTS, latest, migration, refuse_newer
 
-# Mail that is due for the quarantine waits this long at most, and is then delivered tagged.
+# Mail that is due for the quarantine waits about this long at most, and is then delivered tagged.
 PATIENCE_SECONDS = 10.0
 _LONG_JOB_SECONDS = 3600.0
 _MIGRATION_LOCK = 0x7370616D64
