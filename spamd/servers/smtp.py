@@ -4,18 +4,17 @@ import asyncio
 import logging
 import socket
 import ssl
-from functools import lru_cache
-from ipaddress import ip_address, ip_network
 
 from msgspec import Struct
 
 from spamd.config.settings import Settings
+from spamd.servers.access import is_within
+from spamd.servers.listener import accept_on
 from spamd.servers.metrics import Event
 from spamd.servers.next_hop import NextHopError, Pool
 from spamd.servers.routes import route, server_tls
 from spamd.servers.services import Services
 from spamd.servers.smtp_session import SmtpSession
-from spamd.servers.sockets import BACKLOG
 from spamd.wire.smtp import Reply
 
 MEGABYTE = 2**20
@@ -49,11 +48,7 @@ class Listener:
         self._setup = self._make_setup()
 
     async def start(self, sockets: list[socket.socket]) -> "Listener":
-        for listening in sockets:
-            server = await self.loop.create_server(
-                lambda: self._session(self), sock=listening, backlog=BACKLOG
-            )
-            self._servers.append(server)
+        self._servers = await accept_on(sockets, lambda: self._session(self))
         return self
 
     async def drain(self) -> None:
@@ -100,9 +95,3 @@ class Listener:
 
 async def start_smtp(services: Services, sockets: list[socket.socket], outgoing: bool = False) -> Listener:
     return await Listener(services, SmtpSession, "smtp", outgoing).start(sockets)
-
-
-@lru_cache(maxsize=256)
-def is_within(address: str, networks: tuple[str, ...]) -> bool:
-    parsed = ip_address(address.removeprefix("::ffff:"))
-    return any(parsed in ip_network(network, strict=False) for network in networks)

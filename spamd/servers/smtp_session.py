@@ -24,7 +24,7 @@ from spamd.wire.smtp import (
     parse_path,
     parse_xforward,
 )
-from spamd.wire.smtp_data import DataDecoder
+from spamd.wire.smtp_data import PIECE, DataDecoder
 
 if TYPE_CHECKING:
     from spamd.servers.smtp import Listener
@@ -140,7 +140,7 @@ class SmtpSession(SMTP):
 
     async def answer(self, reply: Reply) -> None:
         """RFC 2920 section 3.2: the replies to a pipelined envelope may go out together."""
-        if b"\n" in self._reader._buffer and len(self._unsent) < MAX_COMMAND:  # type: ignore[attr-defined]
+        if b"\n" in self._unread and len(self._unsent) < MAX_COMMAND:
             self._unsent += bytes(reply)
         else:
             await self._send(bytes(reply))
@@ -165,6 +165,11 @@ class SmtpSession(SMTP):
         else:
             transport.write(self._unsent + bytes(reply))
             transport.close()
+
+    @property
+    def _unread(self) -> bytearray:
+        """A stream has no public way to peek or to put back. aiosmtpd's STARTTLS reaches in here too."""
+        return self._reader._buffer  # type: ignore[attr-defined,no-any-return]
 
     async def _send(self, data: bytes) -> None:
         if self._writer.is_closing():
@@ -221,15 +226,17 @@ class SmtpSession(SMTP):
 
     async def _read_message(self, spool: Spool) -> None:
         decoder = DataDecoder()
-        while data := await self._reader.read(2**30):  # all that has come
+        while data := await self._reader.read(PIECE):
             piece, rest = decoder.feed(data)
             spool.add(piece)
             if rest is not None:
-                if rest:
-                    self._reader.feed_data(rest)  # pipelined commands go back into the empty buffer
+                self._unread[:0] = rest  # pipelined commands
                 return
             self._reset_timeout()
-            acknowledge_now(self._writer.transport)
+            if self._unread:
+                await asyncio.sleep(0)  # the other clients' turn
+            else:
+                acknowledge_now(self._writer.transport)
         raise ConnectionResetError
 
     async def _judge(self, relay: Relay, spool: Spool) -> list[Reply]:

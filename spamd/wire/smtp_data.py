@@ -7,12 +7,14 @@ import re
 from collections.abc import Iterator
 
 END = b"\r\n.\r\n"
-PIECE = 256 * 1024
+PIECE = 64 * 1024  # other clients get a turn between pieces
 
 # The beginnings of END and of a stuffed dot, longest first: what a piece must not be cut inside.
 _UNDECIDED = (b"\r\n.\r", b"\r\n.", b"\r\n", b"\n.", b"\r", b"\n")
-_BARE_LF = re.compile(rb"\n(?<!\r\n)(?:\.(?=\.))?")
-_DOT_BETWEEN_CRS = re.compile(rb"\r\.(?=\r)")
+# One search for either of these is quicker than bytes.find, and most mail needs nothing more.
+_DOT_OR_BARE_LF = re.compile(rb"\n(?:\.|(?<!\r\n))")
+_LEADING_DOT = re.compile(rb"\.(?<=[\r\n]\.)")
+_BARE_LF = re.compile(rb"\n(?<!\r\n)")
 
 
 class DataDecoder:
@@ -26,24 +28,34 @@ class DataDecoder:
         """The next bytes of the message, and what followed its end, or None if that is yet to come."""
         data = self._undecided + data
         rest = None
-        dot = data.find(b"\r\n.")
-        if dot >= 0 and (end := data.find(END, dot)) >= 0:
-            data, rest, stuffed = data[: end + 2], data[end + len(END) :], dot < end
+        first = _DOT_OR_BARE_LF.search(data)
+        if first and (end := data.find(END, max(first.start() - 1, 0))) >= 0:
+            data, rest = data[: end + 2], data[end + len(END) :]
         else:
             self._undecided = next((start for start in _UNDECIDED if data.endswith(start)), b"")
-            data, stuffed = data[: len(data) - len(self._undecided)], dot >= 0
-        if stuffed:
-            data = data.replace(b"\r\n.", b"\r\n")
-        data = _BARE_LF.sub(b"\r\n", data)
+            data = data[: len(data) - len(self._undecided)]
+        if first and first.end() <= len(data):
+            data = _unstuffed(data)
         if data and self._skip:
             data, self._skip = data[self._skip :], 0
         return data, rest
 
 
+def _unstuffed(data: bytes) -> bytes:
+    if not _BARE_LF.search(data):
+        return data.replace(b"\r\n.", b"\r\n")
+    # After a bare LF, only a doubled dot loses one. Dots after CRLF are padded to survive that step.
+    data = data.replace(b"\r\n.", b"\r\n..").replace(b"\n..", b"\n.")
+    return _crlf(data.replace(b"\r\n.", b"\r\n"))
+
+
 def with_crlf(raw: bytes) -> bytes:
     """Stored mail as whole lines that end in CRLF."""
-    raw = raw.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")
-    return raw if raw.endswith(b"\r\n") else raw + b"\r\n"
+    return _crlf(raw if raw.endswith(b"\n") else raw + b"\n")
+
+
+def _crlf(data: bytes) -> bytes:
+    return data.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")
 
 
 def encode_data(header: bytes, body: memoryview) -> Iterator[bytes]:
@@ -58,7 +70,14 @@ def encode_data(header: bytes, body: memoryview) -> Iterator[bytes]:
                 yield waiting
             before = part[start - 1 : start] if start else b"\n"
             after = b"\r" if part[start + PIECE : start + PIECE + 1] == b"\r" else b" "
-            piece = b"".join((before, part[start : start + PIECE], after)).replace(b"\n.", b"\n..")
-            # A bare CR passes, as signatures cover it, but some servers would take it for a line end.
-            waiting = _DOT_BETWEEN_CRS.sub(b"\r..", piece)[1:-1]
+            waiting = _stuffed(b"".join((before, part[start : start + PIECE], after)))[1:-1]
     yield waiting + b".\r\n"
+
+
+def _stuffed(data: bytes) -> bytes:
+    if not _LEADING_DOT.search(data):
+        return data
+    # A bare CR passes, as signatures cover it, but some servers would take it for a line end.
+    while b"\r.\r" in data:  # at most twice, for those that overlap
+        data = data.replace(b"\r.\r", b"\r..\r")
+    return data.replace(b"\n.", b"\n..")
