@@ -7,6 +7,7 @@ import os
 import select
 import signal
 import socket
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -81,6 +82,7 @@ class Server(Protocol):
 
 
 def run_worker(given: Inheritance) -> None:
+    sys.setswitchinterval(0.0005)  # how long the loop waits for a thread that reads a large message
     uvloop.run(_work(given))
 
 

@@ -58,7 +58,7 @@ class Connection(asyncio.Protocol):
     def let_others_read(self) -> None:
         """The loop would otherwise read megabytes from one fast peer before it turns to the next."""
         self.transport.pause_reading()
-        self.listener.loop.call_soon(self.read_on)
+        self.listener.loop.call_later(0.001 if len(self.listener.connections) > 1 else 0, self.read_on)
 
     def read_on(self) -> None:
         if self.task is None and not self.transport.is_closing():

@@ -149,11 +149,22 @@ class Services:
         if len(self._history) > MAX_UNWRITTEN_HISTORY:
             return
         envelope, now = scan.mail.envelope, time.time()
-        origin = (now, envelope.queue_id, envelope.sender or "")
         for verdict in scan.verdicts:
-            tests = tuple(names_of_tests(verdict))
-            outcome = (scan.message.subject, shown_score(verdict), verdict.action, tests, scan.identity)
-            self._history += [Entry(*origin, verdict.recipient, user, *outcome) for user in verdict.users]
+            for user in verdict.users:
+                self._history.append(
+                    Entry(
+                        now,
+                        envelope.queue_id,
+                        envelope.sender or "",
+                        verdict.recipient,
+                        user,
+                        scan.message.subject,
+                        shown_score(verdict),
+                        verdict.action,
+                        tuple(names_of_tests(verdict)),
+                        scan.identity,
+                    )
+                )
         if envelope.outgoing or scan.authentication:
             self._vouched.append(replace(scan, mail=Mail(envelope, b"")))
 

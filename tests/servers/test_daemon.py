@@ -200,10 +200,9 @@ def test_on_its_defaults_it_says_what_to_paste_and_a_full_disk_loses_nothing(tmp
         daemon.start(prefix=("unshare", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"))
         assert "smtpd_milters = inet:127.0.0.1:7357\nmilter_default_action = tempfail\n" in daemon.log()
         assert daemon.stop() == 0
-        with pytest.raises(OSError, match="No space"), (state / "filler").open("wb", buffering=0) as filler:
-            while True:
-                filler.write(bytes(2**20))
+        fill(state)
         daemon.start("--milter", daemon.address("milter"))
+        fill(state)  # a start frees the space of the store's old logs
         for raw in (SPAM, SPAM + b"padding\n" * 200_000):
             result = send(daemon.ports["milter"], raw)
             assert (result.status, result.header("X-Spam-Flag")) == ("continue", "YES")
@@ -212,6 +211,12 @@ def test_on_its_defaults_it_says_what_to_paste_and_a_full_disk_loses_nothing(tmp
     finally:
         daemon.kill()
         run("umount", "--lazy", state)
+
+
+def fill(folder):
+    with pytest.raises(OSError, match="No space"), (folder / "filler").open("ab", buffering=0) as filler:
+        while True:
+            filler.write(bytes(2**20))
 
 
 def is_running(pid):

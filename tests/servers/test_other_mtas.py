@@ -1,6 +1,7 @@
 """Sendmail, Exim and procmail, each with its shipped snippet. tests/support/unpack.sh provides them."""
 
 import email
+import json
 import os
 import shutil
 import smtplib
@@ -49,7 +50,6 @@ define(`RELAY_MAILER_ARGS', `TCP $h {next_port}')dnl
 undefine(`ALIAS_FILE')undefine(`STATUS_FILE')dnl
 FEATURE(`nocanonify')FEATURE(`accept_unresolvable_domains')FEATURE(`no_default_msa')dnl
 RELAY_DOMAIN(`example.org')dnl
-DAEMON_OPTIONS(`Port={port}, Addr=127.0.0.1')dnl
 {snippet}
 MAILER(`smtp')dnl
 """
@@ -94,11 +94,10 @@ def folder():
 
 
 @contextmanager
-def sendmail(folder, milter_port, next_port):
+def sendmail(folder, snippet, port, next_port):
     """An SMTP connection to a private Sendmail."""
-    cf, port = UNPACKED / "usr/share/sendmail/cf", free_port()
-    snippet = shipped("sendmail/spamd-filter.mc", 7357, milter_port)
-    source = SENDMAIL.format(cf=cf, folder=folder, port=port, next_port=next_port, snippet=snippet)
+    cf = UNPACKED / "usr/share/sendmail/cf"
+    source = SENDMAIL.format(cf=cf, folder=folder, next_port=next_port, snippet=snippet)
     (folder / "sendmail.cf").write_text(run("m4", f"-D_CF_DIR_={cf}/", stdin=source.encode()).stdout)
     (folder / "switch").write_text("hosts files\n")
     # On a host whose name has no dot, Sendmail sleeps for a minute in the hope of getting one.
@@ -123,7 +122,10 @@ def sendmail(folder, milter_port, next_port):
 
 @pytest.mark.skipif(not shutil.which("m4"), reason="m4 is not installed")
 def test_sendmail(daemon, folder):
-    with Sink() as sink, sendmail(folder, daemon.ports["milter"], sink.port) as connection:
+    port = free_port()
+    snippet = shipped("sendmail/spamd-filter.mc", 7357, daemon.ports["milter"])
+    snippet += f"DAEMON_OPTIONS(`Port={port}, Addr=127.0.0.1')dnl"
+    with Sink() as sink, sendmail(folder, snippet, port, sink.port) as connection:
         for raw, flag in ((HAM, []), (SPAM, ["YES"])):
             code, text = transact(connection, FORGED + raw)
             (delivery,) = sink.wait()
@@ -135,10 +137,24 @@ def test_sendmail(daemon, folder):
             assert b"\r\nX-Spam-Score: " + delivery.header("X-Spam-Score").encode() in delivery.raw
             assert "client=127.0.0.1 " in daemon.log_line(f"id={text.split()[1]} ")
         assert transact(connection, SPAM, ["rejects@example.org"]) == (550, "5.7.1 Message refused as spam")
+
+
+@pytest.mark.skipif(not shutil.which("m4"), reason="m4 is not installed")
+def test_sendmail_with_a_quarantine(daemon, folder):
+    port, release_port = free_port(), free_port()
+    snippet = shipped("sendmail/with-quarantine.mc", "inet:7357", f"inet:{daemon.ports['milter']}")
+    snippet = snippet.replace("Port=10026", f"Port={release_port}").replace(
+        "Port=smtp", f"Port={port}, Addr=127.0.0.1"
+    )
+    daemon.reload(proxy={"relay": f"inet:127.0.0.1:{release_port}"})
+    with Sink() as sink, sendmail(folder, snippet, port, sink.port) as connection:
         assert transact(connection, SPAM, ["holds@example.org"])[0] == 250
         assert transact(connection, SPAM, ["holds@example.org", "user@example.org"])[0] == 250
         assert [delivery.recipients for delivery in sink.wait()] == [["user@example.org"]]
-    assert len(daemon.filter("quarantine", "list", "--json").stdout.splitlines()) == 2
+        first, _ = daemon.filter("quarantine", "list", "--json").stdout.splitlines()
+        daemon.filter("quarantine", "release", json.loads(first)["id"])
+        (released,) = sink.wait()
+        assert (released.recipients, released.header("X-Spam-Flag")) == (["holds@example.org"], None)
 
 
 def through_exim(folder, spamc_port, raw):
