@@ -5,7 +5,7 @@ No reply says 250 until the next hop has, or the quarantine has the copy on disk
 
 from collections.abc import Sequence
 
-from spamd.records import Mail, Scan
+from spamd.records import Mail, Message, Scan
 from spamd.servers.holding import hold
 from spamd.servers.relay import Relay
 from spamd.servers.services import Services
@@ -74,6 +74,7 @@ class Dispatch:
 
     async def _deliver(self, positions: Sequence[int], one_reply: bool) -> None:
         scan, raw = self._scan, self._mail.raw
+        unscanned = None if scan else Scan(self._mail, Message(), b"", ())  # says whether it is outgoing
         groups = (
             copies([scan.verdicts[position] for position in positions]) if scan else [range(len(positions))]
         )
@@ -82,7 +83,7 @@ class Dispatch:
             if not members:
                 continue
             verdict = scan.verdicts[members[0]] if scan else None
-            header, body = rewrite_header(raw, scan, verdict, self._services.settings)
+            header, body = rewrite_header(raw, scan or unscanned, verdict, self._services.settings)
             replies = await self._relay.send(members, header, memoryview(raw)[body:])
             self._replies.update(zip(members, replies, strict=True))
             if one_reply and any(not reply.accepted and not reply.permanent for reply in replies):

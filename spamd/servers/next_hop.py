@@ -1,4 +1,4 @@
-"""Connections to the next SMTP or LMTP server.
+"""A connection to the next SMTP or LMTP server.
 
 The client is our own because it must pipeline, read LMTP's reply for each recipient, and send a large message
 in pieces.
@@ -15,8 +15,6 @@ from spamd.servers.routes import Route
 from spamd.wire.smtp import Reply, parse_replies
 
 CONNECT_SECONDS = 30
-# An idle connection ties up one of the next hop's processes. Postfix keeps its own for as long.
-IDLE_SECONDS = 2
 # Postfix slows a client down after 100 commands such as RSET.
 MAX_TRANSACTIONS = 100
 
@@ -220,36 +218,6 @@ class Connection(asyncio.Protocol):
             self._transport.abort()
             self._wake()
         return NextHopError(self.route, *self.failure)  # if kept, its traceback would keep the message alive
-
-
-class Pool:
-    """Keeps connections between messages."""
-
-    def __init__(self, route: Route) -> None:
-        self.route = route
-        self._idle: dict[Connection, asyncio.TimerHandle] = {}
-
-    def take(self) -> Connection | None:
-        while self._idle:
-            connection, timer = self._idle.popitem()  # the newest, so that spare ones expire
-            timer.cancel()
-            if not connection.failure:
-                return connection
-        return None
-
-    def keep(self, connection: Connection) -> None:
-        if connection.reusable:
-            self._idle[connection] = connection.loop.call_later(IDLE_SECONDS, self._drop, connection)
-        else:
-            connection.quit()
-
-    def close(self) -> None:
-        while connection := self.take():
-            connection.quit()
-
-    def _drop(self, connection: Connection) -> None:
-        del self._idle[connection]
-        connection.quit()
 
 
 def acknowledge_now(transport: asyncio.BaseTransport) -> None:

@@ -4,11 +4,46 @@ MAIL and each RCPT go through as they come, so that our client hears the next ho
 transaction carries the message if everyone gets the same copy; otherwise each copy has a new one.
 """
 
+import asyncio
 from collections.abc import Callable, Sequence
 
-from spamd.servers.next_hop import Connection, NextHopError, Pool
+from spamd.servers.next_hop import Connection, NextHopError
+from spamd.servers.routes import Route
 from spamd.wire.smtp import Path, Reply, xforward_commands
 from spamd.wire.smtp_data import encode_data
+
+# An idle connection ties up one of the next hop's processes. Postfix keeps its own for as long.
+IDLE_SECONDS = 2
+
+
+class Pool:
+    """Keeps connections between messages."""
+
+    def __init__(self, route: Route) -> None:
+        self.route = route
+        self._idle: dict[Connection, asyncio.TimerHandle] = {}
+
+    def take(self) -> Connection | None:
+        while self._idle:
+            connection, timer = self._idle.popitem()  # the newest, so that spare ones expire
+            timer.cancel()
+            if not connection.failure:
+                return connection
+        return None
+
+    def keep(self, connection: Connection) -> None:
+        if connection.reusable:
+            self._idle[connection] = connection.loop.call_later(IDLE_SECONDS, self._drop, connection)
+        else:
+            connection.quit()
+
+    def close(self) -> None:
+        while connection := self.take():
+            connection.quit()
+
+    def _drop(self, connection: Connection) -> None:
+        del self._idle[connection]
+        connection.quit()
 
 
 class Relay:

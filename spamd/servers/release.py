@@ -10,8 +10,8 @@ from spamd.errors import SpamdError, TemporaryError
 from spamd.mailboxes.users import Users
 from spamd.records import Action, Evidence, Mail, Message, Scan, Verdict
 from spamd.servers.control import Control
-from spamd.servers.next_hop import NextHopError, Pool
-from spamd.servers.relay import Relay
+from spamd.servers.next_hop import NextHopError
+from spamd.servers.relay import Pool, Relay
 from spamd.servers.routes import Route, release_route
 from spamd.store.quarantine import LEASE_SECONDS, Held
 from spamd.store.store import Store

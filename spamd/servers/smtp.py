@@ -11,7 +11,8 @@ from spamd.config.settings import Settings
 from spamd.servers.access import is_within
 from spamd.servers.listener import accept_on
 from spamd.servers.metrics import Event
-from spamd.servers.next_hop import NextHopError, Pool
+from spamd.servers.next_hop import NextHopError
+from spamd.servers.relay import Pool
 from spamd.servers.routes import route, server_tls
 from spamd.servers.services import Services
 from spamd.servers.smtp_session import SmtpSession
@@ -41,7 +42,6 @@ class Listener:
         self.services = services
         self.via = via
         self.outgoing = outgoing
-        self.loop = asyncio.get_running_loop()
         self.sessions: set[SmtpSession] = set()
         self._session = session
         self._servers: list[asyncio.Server] = []

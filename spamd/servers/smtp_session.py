@@ -1,20 +1,17 @@
 """One client's SMTP or LMTP conversation.
 
-aiosmtpd gives the command loop, the idle timer and STARTTLS. The transaction's commands are replaced, since
-its own rewrite addresses, refuse DSN parameters and long lines, and read DATA a line at a time.
+aiosmtpd's own commands for a transaction are replaced: they rewrite addresses, refuse DSN parameters and long
+lines, and read DATA a line at a time.
 """
 
-import asyncio
 import logging
 from contextlib import closing
-from typing import TYPE_CHECKING, Any, cast
-
-from aiosmtpd.smtp import SMTP, TLSSetupException
+from typing import TYPE_CHECKING, Any
 
 from spamd.records import Envelope, Mail
 from spamd.servers.dispatch import Dispatch
-from spamd.servers.next_hop import acknowledge_now
 from spamd.servers.relay import Relay
+from spamd.servers.smtp_channel import LOCAL_ERROR, Channel
 from spamd.servers.spool import Spool
 from spamd.wire.smtp import (
     XFORWARD_ATTRIBUTES,
@@ -24,27 +21,22 @@ from spamd.wire.smtp import (
     parse_path,
     parse_xforward,
 )
-from spamd.wire.smtp_data import PIECE, DataDecoder
 
 if TYPE_CHECKING:
     from spamd.servers.smtp import Listener
 
-MAX_COMMAND = 4096  # Postfix passes on lines of 2048
 COMMANDS = ("EHLO", "HELO", "STARTTLS", "XFORWARD", "MAIL", "RCPT", "DATA", "RSET", "NOOP", "VRFY", "QUIT")
 
 OK = Reply(250, "2.0.0 Ok")
-LOCAL_ERROR = Reply(451, "4.3.0 Local error in the filter, try again later")
 NO_ROOM = Reply(452, "4.3.1 No room for a large message, try again later")
 
 logger = logging.getLogger(__name__)
 
 
-class SmtpSession(SMTP):
+class SmtpSession(Channel):
     protocol = "ESMTP"
     extensions: tuple[str, ...] = ("PIPELINING", "8BITMIME", "SMTPUTF8", "ENHANCEDSTATUSCODES", "DSN")
     methods = tuple(f"smtp_{command}" for command in COMMANDS)
-    line_length_limit = 128 * 1024  # sizes the read buffer; a message's lines may have any length
-    command_size_limit = MAX_COMMAND
 
     def __init__(self, listener: "Listener") -> None:
         self.listener = listener
@@ -53,21 +45,8 @@ class SmtpSession(SMTP):
         self.relay: Relay | None = None
         self.xforward: dict[str, str] = {}
         self.greeted = False
-        self._unsent = b""
-        self._idle_since: float | None = None  # None while the client waits for us
-        super().__init__(
-            _NO_HOOKS,
-            enable_SMTPUTF8=True,
-            hostname=setup.hostname,
-            ident=f"{self.protocol} {setup.pool.route.own_mark}",
-            tls_context=setup.tls,
-            timeout=self.limits.idle_seconds,
-            loop=listener.loop,
-        )
-
-    def __dir__(self) -> tuple[str, ...]:
-        """aiosmtpd searches this for each connection. In full, that costs as much as a scan."""
-        return self.methods
+        ident = f"{self.protocol} {setup.pool.route.own_mark}"
+        super().__init__(setup.hostname, ident, setup.tls, self.limits.idle_seconds)
 
     async def smtp_EHLO(self, hostname: str) -> None:
         if not await self._greet(hostname):
@@ -123,11 +102,10 @@ class SmtpSession(SMTP):
             return await self.push("501 5.5.4 Syntax: DATA")
         await self.push("354 End data with <CR><LF>.<CR><LF>")
         with closing(Spool(self.setup.settings.state)) as spool:
-            await self._read_message(spool)
-            self._idle_since = None
+            await self.read_message(spool)
             replies = await self._judge(relay, spool)
         self._set_post_data_state()
-        return await self._send(b"".join(map(bytes, replies)))
+        return await self.send_now(b"".join(map(bytes, replies)))
 
     async def smtp_VRFY(self, arg: str) -> None:
         await self.push("252 2.5.2 Send some mail and see")
@@ -137,47 +115,6 @@ class SmtpSession(SMTP):
 
     def replies_owed(self, relay: Relay) -> int:
         return 1
-
-    async def answer(self, reply: Reply) -> None:
-        """RFC 2920 section 3.2: the replies to a pipelined envelope may go out together."""
-        if b"\n" in self._unread and len(self._unsent) < MAX_COMMAND:
-            self._unsent += bytes(reply)
-        else:
-            await self._send(bytes(reply))
-
-    async def push(self, status: str | bytes) -> None:
-        await self._send((status.encode(errors="replace") if isinstance(status, str) else status) + b"\r\n")
-
-    async def handle_exception(self, error: Exception) -> str:
-        """aiosmtpd's own answer is a 500, for which Postfix would bounce the mail."""
-        if isinstance(error, TLSSetupException):
-            logger.warning("STARTTLS with an %s client failed", self.protocol, exc_info=error.__cause__)
-        elif not isinstance(error, ConnectionError):
-            logger.error("an %s conversation failed", self.protocol, exc_info=error)
-            self.hang_up(Reply(421, LOCAL_ERROR.text))
-        return str(LOCAL_ERROR)
-
-    def hang_up(self, reply: Reply) -> None:
-        if not (transport := cast(asyncio.Transport | None, self.transport)) or transport.is_closing():
-            return
-        if transport.get_write_buffer_size():  # a client that does not read would keep it open
-            transport.abort()
-        else:
-            transport.write(self._unsent + bytes(reply))
-            transport.close()
-
-    @property
-    def _unread(self) -> bytearray:
-        """A stream has no public way to peek or to put back. aiosmtpd's STARTTLS reaches in here too."""
-        return self._reader._buffer  # type: ignore[attr-defined,no-any-return]
-
-    async def _send(self, data: bytes) -> None:
-        if self._writer.is_closing():
-            raise ConnectionResetError
-        data, self._unsent = self._unsent + data, b""
-        self._writer.write(data)
-        self._idle_since = self.loop.time()
-        await self._writer.drain()
 
     async def _handle_client(self) -> None:
         try:
@@ -201,19 +138,6 @@ class SmtpSession(SMTP):
             self.relay.close()
         self.relay, self.xforward = None, {}
 
-    def _reset_timeout(self, duration: float | None = None) -> None:
-        """One timer for the connection costs less than a new one for each command."""
-        self._idle_since = self.loop.time()
-        if not self._timeout_handle:
-            self._timeout_cb()
-
-    def _timeout_cb(self) -> None:
-        idle = 0.0 if self._idle_since is None else self.loop.time() - self._idle_since
-        if (left := self.limits.idle_seconds - idle) > 0:
-            self._timeout_handle = self.loop.call_later(max(left, 0.1), self._timeout_cb)
-        else:
-            self.hang_up(Reply(421, f"4.4.2 Idle for more than {self.limits.idle_seconds:g} seconds"))
-
     async def _greet(self, hostname: str | None) -> bool:
         self._set_post_data_state()
         self.greeted = bool(hostname)
@@ -223,21 +147,6 @@ class SmtpSession(SMTP):
 
     def _too_large(self) -> Reply:
         return Reply(552, f"5.3.4 The message is over the limit of {self.limits.max_size_mb} MB")
-
-    async def _read_message(self, spool: Spool) -> None:
-        decoder = DataDecoder()
-        while data := await self._reader.read(PIECE):
-            piece, rest = decoder.feed(data)
-            spool.add(piece)
-            if rest is not None:
-                self._unread[:0] = rest  # pipelined commands
-                return
-            self._reset_timeout()
-            if self._unread:
-                await asyncio.sleep(0)  # the other clients' turn
-            else:
-                acknowledge_now(self._writer.transport)
-        raise ConnectionResetError
 
     async def _judge(self, relay: Relay, spool: Spool) -> list[Reply]:
         services = self.listener.services
@@ -263,11 +172,3 @@ class SmtpSession(SMTP):
         result = "rejected" if refusal.permanent else "deferred"
         services.log_result(envelope, None, self.listener.via, result, spool.size)
         return [refusal] * self.replies_owed(relay)
-
-
-class _NoHooks:
-    def __dir__(self) -> tuple[str, ...]:
-        return ()
-
-
-_NO_HOOKS = _NoHooks()

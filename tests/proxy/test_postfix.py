@@ -4,7 +4,7 @@ import pytest
 
 from tests.proxy.site import HOLDS, REJECTS, TAGS, USER, USERS, gtube, held, holders, letter, pest
 from tests.support.daemon import Daemon
-from tests.support.postfix import Postfix, snippet
+from tests.support.postfix import SNIPPETS, Postfix, snippet
 from tests.support.sink import Sink
 from tests.support.waiting import free_port
 
@@ -112,3 +112,15 @@ def test_submitted_mail_has_the_outgoing_policy(site):
     assert delivery.header("X-Spam-Status") is None
     (entry,) = held(site.daemon, "--text", "submitted")
     assert (entry["outgoing"], entry["users"]) == (True, [])
+
+
+@pytest.mark.parametrize(
+    ("guide", "files"),
+    [("smtp-proxy.md", "proxy content-filter transport release outgoing"), ("lmtp.md", "lmtp")],
+)
+def test_the_guides_quote_the_shipped_files(guide, files):
+    text = (SNIPPETS.parents[1] / "docs" / guide).read_text()
+    for name in files.split():
+        shipped = [path.read_text() for path in SNIPPETS.glob(f"{name}.*")]
+        assert shipped
+        assert all(content in text for content in shipped)
