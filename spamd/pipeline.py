@@ -25,7 +25,7 @@ class Pipeline:
     def __init__(
         self, settings: Settings, store: Store, on_blocked: Callable[[], None] = lambda: None, words: int = 5
     ) -> None:
-        """`on_blocked` hears of DNS lists that refuse to answer; `words` is how many deciding words to give."""
+        """`on_blocked` hears of DNS lists that refuse to answer; `words` is the number of deciding words."""
         self.users = Users(settings)
         self.examiner = Examiner(settings, store, on_blocked, self.users.resolve)
         self._reader = MessageReader(settings)
@@ -40,7 +40,8 @@ class Pipeline:
         else:
             message = await asyncio.to_thread(self._reader.read, mail.raw)
         findings = await self.examiner.examine(mail, message)
-        features = extract(message, [item.name for item in findings.evidence])
+        found = tuple([item.name for item in findings.evidence])
+        features = extract(message, found)
         mailboxes = [self.users.resolve(recipient) for recipient in mail.envelope.recipients]
         users = list({user for behind in mailboxes for user in behind})
         judgements = dict(zip(users, self._judge.judge(message, features, users, self._words), strict=True))
@@ -54,7 +55,7 @@ class Pipeline:
             )
             for recipient, behind in zip(mail.envelope.recipients, mailboxes, strict=True)
         ]
-        return Scan(mail, message, identify(message), tuple(verdicts), findings.authentication)
+        return Scan(mail, message, identify(message), tuple(verdicts), findings.authentication, found)
 
     def _decide(
         self,
@@ -71,7 +72,11 @@ class Pipeline:
             actions = self._thresholds.of(recipient, user, self.examiner.own_threshold(user))
         threshold = self._settings.actions.tag if actions.tag is None else actions.tag
         domain = (recipient if "@" in recipient else self.users.address(user)).rpartition("@")[2]
-        evidence = (*findings.evidence, *self.examiner.personal(findings, user, normal_domain(domain)))
+        evidence = (
+            *judgement.evidence,
+            *findings.evidence,
+            *self.examiner.personal(findings, user, normal_domain(domain)),
+        )
         if judgement.precedent:
             evidence += (judgement.precedent.as_evidence(judgement.opinion, evidence, threshold),)
         score = total(judgement.opinion, evidence)

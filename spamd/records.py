@@ -133,6 +133,7 @@ class Scan(Struct, frozen=True):
     identity: bytes
     verdicts: tuple[Verdict, ...]  # one for each of the envelope's recipients, in order
     authentication: str = ""  # the value of our Authentication-Results header, if look-ups ran
+    found: tuple[str, ...] = ()  # the evidence that the learned stages saw, kept for later training
 
 
 class Lesson(Struct, frozen=True):
@@ -144,7 +145,7 @@ class Lesson(Struct, frozen=True):
     spam: bool
     source: str
     learned_at: int
-    evidence: tuple[str, ...]  # names of what the look-ups found when the message was scanned
+    evidence: tuple[str, ...]  # the names that the message's scan found, if it had one
     message: Message
     retracted: int | None = None  # the change that took it back
 

@@ -9,54 +9,81 @@ from numpy.typing import NDArray
 from spamd.classify.rows import HAM, SPAM, Rows, Values
 
 STRENGTH = 0.1  # of the pull toward 0.5; weak, as a word seen once already says much
-LEAST_LOG_ODDS = 2.0  # weaker words are noise, and a spammer could pad with them
+TELLING = 2.4  # weaker log-odds are noise, and a spammer could pad with them
 SILENT_WORDS = 10  # added to the number of telling words, so that two or three cannot sound certain
 BORROWED = 20  # a user's rates start from the site's, as if from this many messages of each class
 
-_LEAST_ODDS = math.exp(LEAST_LOG_ODDS)
+_LEAST_ODDS = math.exp(TELLING)
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def log_odds(
-    site: Rows,
-    own: Rows,
-    sizes: tuple[int, int, int, int],
-    ends: NDArray[np.int32],
-    by_zone: NDArray[np.float64],
-    by_key: Values,
-    weight: float,
-) -> float:
-    """`weight` times the mean log-odds of the telling keys. Adds each zone's and key's part to the arrays.
+def log_odds(site: Rows, own: Rows, sizes: tuple[int, int, int, int], odds: Values) -> None:
+    """Fills `odds` for the first keys; 0 for a key that says little.
 
-    `sizes` are the site's ham and spam, then the user's. With no messages of their own, a user has the
-    site's rates; and so for a class that the user has never labelled.
+    `sizes` are the site's ham and spam, then the user's. A user who has never labelled a class has the
+    site's rates for it. `own` is empty for a user who has never trained.
     """
     site_ham, site_spam, own_ham, own_spam = sizes
-    if site_ham <= 0 or site_spam <= 0:
-        return 0.0
-    ham_loan, spam_loan = BORROWED / site_ham, BORROWED / site_spam
-    ham_size, spam_size = own_ham + BORROWED, own_spam + BORROWED
-    odds = np.zeros(ends[-1], np.float32)
-    telling = 0
-    for index in range(ends[-1]):
-        ham_count, spam_count = site[index, HAM], site[index, SPAM]
-        ham_rate, spam_rate = ham_count * ham_loan, spam_count * spam_loan
+    ham_loan, spam_loan = BORROWED / max(site_ham, 1), BORROWED / max(site_spam, 1)
+    # A word seen only in the larger class says less: the smaller had fewer chances to show it.
+    tilt = math.sqrt((max(site_spam, own_spam) + 5) / (max(site_ham, own_ham) + 5))
+    per_ham, per_spam = 1 / (own_ham + BORROWED), 1 / (own_spam + BORROWED)
+    for index in range(len(odds)):
+        ham, spam = site[index, HAM], site[index, SPAM]
+        ham_rate, spam_rate = ham * ham_loan, spam * spam_loan
         if len(own):
             ham_rate, spam_rate = ham_rate + own[index, HAM], spam_rate + own[index, SPAM]
-            ham_count, spam_count = max(ham_count, own[index, HAM]), max(spam_count, own[index, SPAM])
-        ham_rate, spam_rate = max(ham_rate, 0.0) / ham_size, max(spam_rate, 0.0) / spam_size
-        seen = max(ham_count + spam_count, 0.0)
+            ham, spam = max(ham, own[index, HAM]), max(spam, own[index, SPAM])
+        ham_rate, spam_rate = max(ham_rate, 0.0) * per_ham, max(spam_rate, 0.0) * per_spam
+        seen = max(ham * tilt + spam / tilt, 0.0)
         doubt = STRENGTH / 2 * (ham_rate + spam_rate) + 1e-20
-        ratio = (seen * spam_rate + doubt) / (seen * ham_rate + doubt)
-        if ratio > _LEAST_ODDS or ratio < 1 / _LEAST_ODDS:
-            odds[index] = math.log(np.float32(ratio))
-            telling += 1
+        ratio = np.float32((seen * spam_rate + doubt) / (seen * ham_rate + doubt))
+        odds[index] = math.log(ratio) if ratio > _LEAST_ODDS or ratio < 1 / _LEAST_ODDS else 0.0
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def mean(
+    odds: Values, ends: NDArray[np.int32], weight: float, by_zone: NDArray[np.float64], by_key: Values
+) -> float:
+    """`weight` times the mean of the telling log-odds. Adds each zone's and key's part to the arrays."""
+    telling = 0
+    for index in range(len(odds)):
+        telling += odds[index] != 0
+    scale = np.float32(weight / (telling + SILENT_WORDS))
     total, start = 0.0, 0
     for zone in range(len(ends)):
-        for index in range(start, ends[zone]):
-            part = odds[index] * weight / (telling + SILENT_WORDS)
+        subtotal = np.float32(0)
+        for index in range(np.uint64(start), np.uint64(ends[zone])):
+            part = odds[index] * scale
             by_key[index] += part
-            by_zone[zone] += part
-            total += part
+            subtotal += part
+        by_zone[zone] += subtotal
+        total += subtotal
         start = ends[zone]
     return total
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def opening(odds: Values, body_start: int, body_end: int) -> float:
+    """The highest mean that the message would have if its body were cut short. Appending cannot lower it."""
+    total, telling = 0.0, SILENT_WORDS
+    for index in range(len(odds)):
+        if not body_start <= index < body_end:
+            total += odds[index]
+            telling += odds[index] != 0
+    highest = total / telling
+    for index in range(body_start, body_end):
+        total += odds[index]
+        telling += odds[index] != 0
+        highest = max(highest, total / telling)
+    return highest
+
+
+@njit(cache=True, nogil=True)
+def familiarity(site: Rows) -> tuple[float, float]:
+    """The share of these keys that the site has met in ham, and in spam."""
+    ham = spam = 0
+    for index in range(len(site)):
+        ham += site[index, HAM] > 0
+        spam += site[index, SPAM] > 0
+    return ham / max(len(site), 1), spam / max(len(site), 1)

@@ -47,6 +47,15 @@ def gather(rows: Rows, keys: Keys) -> Rows:
     return found
 
 
+@njit(cache=True, nogil=True, fastmath=True)
+def weigh(rows: Rows, keys: Keys, values: Values) -> float:
+    """The sum of the keys' weights times their values."""
+    total = 0.0
+    for index in range(len(keys)):
+        total += rows[_slot(rows, keys[index]), WEIGHT] * values[index]
+    return total
+
+
 @njit(cache=True, nogil=True)
 def add(rows: Rows, keys: Keys, column: int, values: Values, factor: float) -> int:
     """Adds `factor * values` to a column, and gives the number of keys that were new."""

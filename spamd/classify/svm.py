@@ -14,10 +14,13 @@ from spamd.classify.rows import WEIGHT, Rows, Values
 
 C = 10.0
 VIOLATION = 0.8  # a margin below this is learned from; 1.0 is no more accurate, and twice the work
+MOST = 1.0  # no message's coefficient passes this, so that one wrong label cannot outweigh many right ones,
+MOST_IF_DOUBTED = 0.05  # nor this, if the label went against a firm verdict
+LEAST_STEP = 0.005  # a smaller one is not worth its writes
 REVISITS = 10  # steps on earlier violators after each new one; more gain nothing
 
 # By zone: subject, body, headers, links, markup, 4-grams.
-_ZONE_WEIGHTS = (0.4, 0.5, 1.0, 0.5, 0.5, 1.0)
+_ZONE_WEIGHTS = (0.4, 0.7, 1.0, 0.5, 0.5, 1.0)
 _SHORT_ZONE = 10  # added to a zone's size, so that a zone of two keys does not weigh as one of two hundred
 
 
@@ -27,7 +30,7 @@ def _fill_values(ends: NDArray[np.int32], values: Values) -> float:
     for zone in range(len(ends)):
         size = ends[zone] - start
         value = _ZONE_WEIGHTS[zone] / math.sqrt(size + _SHORT_ZONE)
-        for index in range(start, ends[zone]):
+        for index in range(np.uint64(start), np.uint64(ends[zone])):
             values[index] = value
         square += size * value * value
         start = ends[zone]
@@ -48,7 +51,7 @@ def margin(
     total, start = 0.0, 0
     for zone in range(len(ends)):
         subtotal = 0.0
-        for index in range(start, ends[zone]):
+        for index in range(np.uint64(start), np.uint64(ends[zone])):
             part = found[index, WEIGHT] * values[index]
             by_key[index] += part
             subtotal += part
@@ -58,6 +61,7 @@ def margin(
     return total
 
 
-def step(coefficient: float, signed_margin: float, square: float) -> float:
+def step(coefficient: float, most: float, signed_margin: float, square: float) -> float:
     """The best change to a message's coefficient, with all the others held still."""
-    return max(-coefficient, (1 - signed_margin - coefficient / (2 * C)) / (square + 1 / (2 * C)))
+    change = (1 - signed_margin - coefficient / (2 * C)) / (square + 1 / (2 * C))
+    return min(max(change, -coefficient), most - coefficient)

@@ -54,7 +54,7 @@ def _explanation(scan: Scan) -> Iterator[str]:
         yield f"{opinion.svm:+8.1f}  online SVM"
         yield f"{opinion.ensemble:+8.1f}  ensemble: {votes}"
     else:
-        yield f"  Naive Bayes, the SVM and the ensemble abstain until the site has learned {NEEDED} spam and {NEEDED} ham."
+        yield f"  All three abstain until the site has learned {NEEDED} spam and {NEEDED} ham."
     if verdict.evidence:
         yield from ("", "Evidence")
         yield from (f"{item.weight:+8.1f}  {item.name}  {item.detail}".rstrip() for item in verdict.evidence)

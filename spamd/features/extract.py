@@ -12,7 +12,7 @@ from spamd.features.letters import CHARACTERS
 from spamd.features.tokens import FIELDS, GRAMS, MAX_KEYS, WORDS, hash_zones
 from spamd.records import Message
 
-GRAM_TEXT = 3000
+GRAM_START, GRAM_END = 1000, 500  # characters from each end of the text; its middle adds nothing
 MAX_FIELD = 300
 
 
@@ -34,7 +34,7 @@ class Features(Struct, frozen=True):
     keys: NDArray[np.uint32]  # distinct, zone by zone
     ends: NDArray[np.int32]  # where each zone's keys stop
     text: str
-    spans: NDArray[np.int32]  # the place in `text` of each key of the subject and body
+    spans: NDArray[np.uint32]  # the place in `text` of each key of the subject and body
 
     def word(self, index: int) -> str:
         start, stop = self.spans[index].tolist()
@@ -42,25 +42,24 @@ class Features(Struct, frozen=True):
 
 
 def extract(message: Message, evidence: Iterable[str]) -> Features:
-    subject, body = _plain(message.subject), _plain(message.text)
+    subject, body, rest = _plain(message.subject), _plain(message.text), _plain(message.rest)
     headers = [f"{name}:{value[:MAX_FIELD]}\n" for name, value in message.headers]
     if relay := message.relay:
         headers.append(f"relay:{relay.address} {relay.name} {relay.helo}\n")
-    links = [f"link:{link.target}\n" for link in message.links] + [
-        f"image:{source}\n" for source in message.images
-    ]
+    links = [f"link:{host}\n" for host in _hosts([link.target for link in message.links])]
+    links += [f"image:{host}\n" for host in _hosts(message.images)]
     markup = [f"{name}:\n" for name in (*evidence, *message.markup)]
     markup += [f"file:{attachment.name}\n" for attachment in message.attachments]
     zones = (
         f"{subject}\n",
-        f"{body}\n{_plain(message.rest)}\n",
-        "".join(headers)[:4000],
-        "".join(links)[:2000],
-        "".join(markup)[:2000],
-        f"{subject} {body[:GRAM_TEXT]}\n",
+        f"{subject}\n{body}\n{rest}\n",
+        "".join(headers)[:4000] + "\n",
+        "".join(links)[:2000] + "\n",
+        "".join(markup)[:2000] + "\n",
+        f"{subject} {body[:GRAM_START]} {(rest or body[GRAM_START:])[-GRAM_END:]}\n",
     )
     text = "".join(zones)
-    keys, spans = np.empty(MAX_KEYS, np.uint32), np.empty((MAX_KEYS + 1, 2), np.int32)
+    keys, spans = np.empty(MAX_KEYS, np.uint32), np.empty((MAX_KEYS, 2), np.uint32)
     ends = np.empty(len(zones), np.int32)
     codes = np.frombuffer(text.encode("utf-32-le"), np.uint32)
     count = hash_zones(codes, tuple(map(len, zones)), _MODES, CHARACTERS, keys, spans, ends)
@@ -70,3 +69,8 @@ def extract(message: Message, evidence: Iterable[str]) -> Features:
 def _plain(text: str) -> str:
     """Styled, circled and full-width letters as ordinary ones. A few characters expand, hence the cut."""
     return normalize("NFKC", text)[: len(text) + 100]
+
+
+def _hosts(urls: Iterable[str]) -> dict[str, None]:
+    """Paths add nothing: most of their words are tracking codes."""
+    return dict.fromkeys([url.partition("//")[2].partition("/")[0] for url in urls])

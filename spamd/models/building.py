@@ -4,13 +4,15 @@ import os
 import tempfile
 import time
 from array import array
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from spamd.models.generation import Generation, State
+from spamd.models.generation import Generation, State, user_key
 from spamd.models.learner import Learner
 from spamd.models.refit import refit
+from spamd.models.sharing import contrary_users
 from spamd.models.table import Table
 from spamd.store.files import as_owner
 from spamd.store.ledger import Ledger
@@ -35,10 +37,12 @@ def build(folder: str, ledger: Ledger, progress: Progress) -> Learner:
     state = State(os.path.join(folder, "state"), size=1)
     Table.create(os.path.join(folder, "site"))
     learner = Learner(Generation(folder), create=True)
-    ham, spam = array("q"), array("q")
-    for number, _, is_spam in ledger.standing(marks.head):
-        (spam if is_spam else ham).append(number)
-    order = _interleave(ham, spam)
+    by_user: defaultdict[str, tuple[array[int], array[int]]] = defaultdict(lambda: (array("q"), array("q")))
+    for number, user, spam in ledger.standing(marks.head):
+        by_user[user][spam].append(number)
+    for user in contrary_users(ledger, by_user):
+        learner.tables(user_key(user), 0)[1].contrary = True
+    order = _interleave(by_user.values())
     for done, lesson in enumerate(ledger.lessons(order)):
         if done % 100 == 0:
             progress(done, len(order))
@@ -51,9 +55,10 @@ def build(folder: str, ledger: Ledger, progress: Progress) -> Learner:
     return learner
 
 
-def _interleave(ham: "array[int]", spam: "array[int]") -> "array[int]":
-    """Each class keeps its order and is spread evenly: a run of one class wrecks an online learner."""
-    places = np.concatenate(
-        [(np.arange(len(numbers)) + 0.5) / len(numbers) for numbers in (ham, spam) if numbers] or [[]]
-    )
-    return array("q", np.array(ham + spam, np.int64)[np.argsort(places, kind="stable")].tobytes())
+def _interleave(users: Iterable[tuple["array[int]", "array[int]"]]) -> "array[int]":
+    """Spreads each user's ham, and spam, evenly and in order: a run of one kind wrecks an online learner."""
+    runs = [np.array(numbers, np.int64) for classes in users for numbers in classes if numbers]
+    if not runs:
+        return array("q")
+    places = np.concatenate([(np.arange(len(run)) + 0.5) / len(run) for run in runs])
+    return array("q", np.concatenate(runs)[np.argsort(places, kind="stable")].tobytes())

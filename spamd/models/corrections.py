@@ -77,10 +77,7 @@ def note(table: Table, lesson: Lesson, features: Features, mistaken: bool, taste
         if not lesson.spam:
             corrections["taste"][corrections["taste"] == sender] = 0
     if mistaken or (taste and lesson.spam):
-        slot = table.corrected % CORRECTIONS
-        corrections[slot] = (lesson.number, lesson.spam, sender, sender if taste and lesson.spam else 0)
-        table.sketches[slot] = sketch(features.keys[: features.ends[Zone.BODY]])
-        table.corrected += 1
+        _remember(table, lesson, features, sender, sender if taste and lesson.spam else 0)
 
 
 def withdraw(table: Table, lesson: Lesson) -> None:
@@ -91,3 +88,17 @@ def withdraw(table: Table, lesson: Lesson) -> None:
 def _clear(table: Table, slot: int) -> None:
     table.sketches[slot] = 0
     table.corrections[slot] = (0, 0, 0, 0)
+
+
+def seconded(site: Table, lesson: Lesson, features: Features, user: int) -> bool:
+    """Notes a dispute with the site's verdict, and says whether another user has disputed a near-copy."""
+    disputes = site.corrections[_copies(site, features)].tolist()
+    _remember(site, lesson, features, user, 0)
+    return any(spam == lesson.spam and other != user for _, spam, other, _ in disputes)
+
+
+def _remember(table: Table, lesson: Lesson, features: Features, sender: int, taste: int) -> None:
+    slot = table.corrected % CORRECTIONS
+    table.corrections[slot] = (lesson.number, lesson.spam, sender, taste)
+    table.sketches[slot] = sketch(features.keys[: features.ends[Zone.BODY]])
+    table.corrected += 1

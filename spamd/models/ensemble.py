@@ -1,40 +1,43 @@
-"""The last stage's inputs, and the way from all three stages to points on the score's scale."""
+"""The last stage's inputs, and the three stages together in points."""
+
+import math
 
 import numpy as np
 from numpy.typing import NDArray
 
 from spamd.classify.committee import Committee
-from spamd.features.extract import Zone
-from spamd.features.profile import PROFILE, profile
+from spamd.features.profile import profile
+from spamd.models.calibration import Calibration
 from spamd.models.reading import Reading
-from spamd.records import SPAM_SCORE, Message, Opinion
+from spamd.records import Message, Opinion
 
-THRESHOLD = 0.45  # the margin that scores SPAM_SCORE
-POINTS = 5.0 / THRESHOLD
-UNSURE = {False: 0.2, True: 0.6}
-ENSEMBLE_WEIGHT = 0.3
-
-_SCORES = 3 + Zone.GRAMS + len(Zone)
-INPUTS = _SCORES + len(PROFILE) + 3
+ENSEMBLE_WEIGHT = 0.1  # the most that it can move the margin, so it settles only close cases
+# Cosine, correlation and the rank measures see a row's shape, not its level: these give it one.
+_ANCHORS = (0.35, 0.45, 0.55, 0.65)
+INPUTS = 8 + len(_ANCHORS)
 
 
-def inputs(reading: Reading, message: Message) -> NDArray[np.float64]:
-    row = np.empty(INPUTS)
-    row[:3] = reading.margin, reading.bayes, reading.svm
-    row[3:_SCORES] = reading.by_zone
-    row[:_SCORES] = 0.5 + 0.5 * np.tanh(row[:_SCORES])
-    row[_SCORES:-3] = np.log1p(profile(message)) / 30
-    row[-3:] = 0.3, 0.5, 0.7
-    return row
+def inputs(reading: Reading, message: Message, calibration: Calibration) -> NDArray[np.float64]:
+    """Between 0 and 1. Scores by zone are left out: with them the ensemble ranked worse."""
+    margins = (
+        calibration.centred(reading.margin),
+        calibration.centred(reading.bayes),
+        reading.svm,
+        reading.opening,
+    )
+    scores = [0.5 + 0.5 * math.tanh(margin) for margin in margins]
+    return np.array([*scores, *[math.log1p(value) / 60 for value in profile(message).tolist()], *_ANCHORS])
 
 
-def opinion(reading: Reading, message: Message, committee: Committee | None) -> Opinion:
+def opinion(
+    reading: Reading, message: Message, calibration: Calibration, committee: Committee | None
+) -> Opinion:
+    points = calibration.points
     if committee is None:
-        return Opinion(POINTS * reading.bayes, POINTS * reading.svm, 0.0, 0, 0)
-    margins = committee.margins(inputs(reading, message)).tolist()
-    votes = sum([margin > 0 for margin in margins])
-    rest = POINTS * (1 - ENSEMBLE_WEIGHT)
-    mean = sum(margins) / len(margins)
+        return Opinion(points * reading.bayes, points * reading.svm, 0.0, 0, 0)
+    margins = committee.margins(inputs(reading, message, calibration)).tolist()
+    votes = len([margin for margin in margins if margin > 0])
+    mean = math.tanh(sum(margins) / len(margins))
     return Opinion(
-        rest * reading.bayes, rest * reading.svm, POINTS * ENSEMBLE_WEIGHT * mean, votes, len(margins)
+        points * reading.bayes, points * reading.svm, points * ENSEMBLE_WEIGHT * mean, votes, len(margins)
     )

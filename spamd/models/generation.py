@@ -30,6 +30,7 @@ class State(MappedFile):
     built_at, built_position, built_size = Field(9), Field(10), Field(11)
     fitted_at, fitted_position, fits = Field(12), Field(13), Field(14)
     retractions = Field(15)
+    last_lesson = Field(16)
 
 
 def models_folder(state: str) -> str:

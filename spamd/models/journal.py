@@ -1,4 +1,4 @@
-"""What the learner remembers of recent messages: margin violators to revisit, and its scores before learning."""
+"""What the learner remembers of recent messages: violators to revisit, and scores before learning."""
 
 import numpy as np
 
@@ -17,11 +17,12 @@ _VIOLATOR = np.dtype(
         ("sign", "f8"),
         ("offset", "f8"),
         ("coefficient", "f8"),
+        ("most", "f8"),
         ("shared", "?"),
     ],
     align=True,
 )
-_TRIAL = np.dtype([("number", "i8"), ("margin", "f8"), ("inputs", "f8", INPUTS)])
+_TRIAL = np.dtype([("number", "i8"), ("score", "f8"), ("inputs", "f8", INPUTS)])
 _LAYOUT = np.dtype(
     [
         ("violators", _VIOLATOR, VIOLATORS),
@@ -42,14 +43,14 @@ class Journal(MappedFile):
         whole = np.ndarray((), _LAYOUT, self.body)
         self.violators, self.ends, self.trials, self.keys = (whole[name] for name in _LAYOUT.names or ())
 
-    def note_trial(self, spam: bool, number: int, margin: float, inputs: np.ndarray) -> None:
+    def note_trial(self, spam: bool, number: int, score: float, inputs: np.ndarray) -> None:
         if spam:
-            self.trials[1, self.spam_trials % TRIALS] = (number, margin, inputs)
+            self.trials[1, self.spam_trials % TRIALS] = (number, score, inputs)
             self.spam_trials += 1
         else:
-            self.trials[0, self.ham_trials % TRIALS] = (number, margin, inputs)
+            self.trials[0, self.ham_trials % TRIALS] = (number, score, inputs)
             self.ham_trials += 1
 
-    def withdraw_trial(self, number: int) -> None:
-        numbers = self.trials["number"]
-        numbers[numbers == number] = 0
+    def withdraw(self, number: int) -> None:
+        for numbers in (self.trials["number"], self.violators["number"]):
+            numbers[numbers == number] = 0

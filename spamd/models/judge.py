@@ -2,23 +2,31 @@
 
 from contextlib import suppress
 
-import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from spamd.classify.committee import Committee
 from spamd.features.extract import Features, Zone
 from spamd.models.corrections import Precedent, precedent
-from spamd.models.ensemble import POINTS, opinion
+from spamd.models.ensemble import opinion
 from spamd.models.generation import Generation, current_folder, user_key
 from spamd.models.mapped import DamagedModel
 from spamd.models.reading import Reading, Readings
-from spamd.records import Message, Opinion
+from spamd.models.table import Table
+from spamd.records import SPAM_SCORE, Evidence, Message, Opinion
 
 Words = tuple[tuple[str, float], ...]
+
+_TEXT_PARTS = [
+    Zone.SUBJECT,
+    Zone.BODY,
+    *(Zone.GRAMS + zone for zone in (Zone.SUBJECT, Zone.BODY, Zone.GRAMS)),
+]
 
 
 class Judgement(Struct, frozen=True):
     opinion: Opinion | None = None
+    evidence: tuple[Evidence, ...] = ()
     precedent: Precedent | None = None
     words: Words = ()
 
@@ -36,20 +44,28 @@ class Judge:
         if generation is None:
             return [Judgement()] * len(users)
         readings = Readings(generation.site, features) if generation.ready else None
-        tables = [generation.personal(user_key(user)) for user in users]
-        site_words = _deciding_words(readings.site, features, words) if readings and len(users) > 1 else None
-        judged: dict[int, Judgement] = {}  # the users who never trained share one
-        for table in tables:
-            if id(table) in judged:
-                continue
-            earlier = precedent(table, message, features) if table else None
-            if readings is None:
-                judged[id(table)] = Judgement(precedent=earlier)
-                continue
-            reading = readings.personal(table)
-            deciding = _deciding_words(reading, features, words) if site_words is None else site_words
-            judged[id(table)] = Judgement(opinion(reading, message, self._committee), earlier, deciding)
-        return [judged[id(table)] for table in tables]
+        if len(users) == 1:
+            return [self._judge(message, features, readings, generation.personal(user_key(users[0])), words)]
+        # One recipient may read another's copy, so all get the site's words.
+        common = self._judge(message, features, readings, None, words)
+        tables = (generation.personal(user_key(user)) for user in users)
+        return [
+            replace(self._judge(message, features, readings, table, 0), words=common.words)
+            if table
+            else common
+            for table in tables
+        ]
+
+    def _judge(
+        self, message: Message, features: Features, readings: Readings | None, table: Table | None, words: int
+    ) -> Judgement:
+        earlier = precedent(table, message, features) if table else None
+        if readings is None:
+            return Judgement(precedent=earlier)
+        reading, calibration = readings.of(table), readings.calibration
+        stages = opinion(reading, message, calibration, self._committee)
+        deciding = _deciding_words(reading, features, words, calibration.points) if words else ()
+        return Judgement(stages, _adjustments(readings, reading, stages.score), earlier, deciding)
 
     def _current(self) -> Generation | None:
         if self._generation is None or self._generation.state.retired:
@@ -67,11 +83,33 @@ class Judge:
         return generation
 
 
-def _deciding_words(reading: Reading, features: Features, count: int) -> Words:
-    if not count:
+def _adjustments(readings: Readings, reading: Reading, score: float) -> tuple[Evidence, ...]:
+    """The two cases in which a mean over the whole text misleads."""
+    calibration = readings.calibration
+    opening = SPAM_SCORE * reading.opening / calibration.opening
+    if max(score, opening) < SPAM_SCORE / 2:
         return ()
-    parts = reading.by_key[: features.ends[Zone.BODY]]
-    strongest = np.argsort(parts if reading.margin < 0 else -parts)[:count].tolist()
-    return tuple(
-        [(features.word(index), POINTS * float(parts[index])) for index in strongest if parts[index]]
+    if readings.unfamiliar():
+        from_text = calibration.points * float(reading.by_zone[_TEXT_PARTS].sum())
+        detail = "its words are known only from spam, but so would any text in that language be"
+        return (Evidence("UNFAMILIAR_LANGUAGE", min(SPAM_SCORE / 4 - from_text, 0.0), detail),)
+    if score < SPAM_SCORE <= opening:
+        return (
+            Evidence(
+                "SPAM_OPENING", opening - score, "it starts as spam, and the text after that dilutes it"
+            ),
+        )
+    return ()
+
+
+def _deciding_words(reading: Reading, features: Features, count: int, points: float) -> Words:
+    parts = reading.by_key[
+        features.ends[Zone.SUBJECT] : features.ends[Zone.BODY]
+    ]  # the body repeats the subject
+    toward = parts if reading.margin < 0 else -parts
+    strongest = toward.argpartition(count)[:count] if len(parts) > count else toward.argsort()
+    ranked = sorted(
+        zip(toward[strongest].tolist(), (strongest + features.ends[Zone.SUBJECT]).tolist(), strict=True)
     )
+    points = points if reading.margin < 0 else -points
+    return tuple([(features.word(index), points * part) for part, index in ranked if part < 0])

@@ -21,6 +21,7 @@ from spamd.store.store import Store
 
 _BATCH = 100  # changes under one hold of the lock
 _REBUILD_GROWTH = 0.5  # so each lesson is learned about three times in all
+_REBUILD_RETRACTED = 0.02  # unlearning leaves the SVM a little off each time
 _REFIT_GROWTH = 0.1
 _LEAST_CHANGES = 20
 _PAUSE_SECONDS = 30  # between two rebuilds or refits that nobody is waiting for
@@ -57,9 +58,13 @@ class Keeper:
         """Leaves all three stages built on all that the ledger holds."""
         with self._locked("build"):
             learner = self._attach()
-            if learner is None or self._rebuild_due(learner) or not self._catch_up(learner, progress):
-                self._rebuild(progress)
-            elif learner.generation.state.stale:
+            if (
+                learner is None
+                or self._rebuild_due(learner)
+                or not self._catch_up(learner, progress)
+                or learner.generation.state.stale
+                or self._rebuild_due(learner)
+            ):
                 self._rebuild(progress)
             elif self._refit_due(learner):
                 refit(learner)
@@ -72,7 +77,7 @@ class Keeper:
         return readiness(self._follow())
 
     def misfiled(self, user: str) -> list[tuple[Lesson, float]]:
-        return misfiled(self._follow().generation, self._ledger, user)
+        return misfiled(self._follow(), self._ledger, user)
 
     def _follow(self, progress: Progress | None = None) -> Learner:
         if (learner := self._attach()) and self._catch_up(learner, progress):
@@ -101,7 +106,7 @@ class Keeper:
         """False if these models cannot get there from where they are."""
         state, marks = learner.generation.state, self._ledger.marks()
         start = state.position
-        while not state.retired and state.store == marks.store and state.position >= marks.purged:
+        while not state.retired and state.store == marks.store:
             if state.position >= marks.head:
                 return state.position == marks.head or state.position <= self._ledger.marks().head
             with self._locked("write"):
@@ -114,7 +119,7 @@ class Keeper:
     def _apply(self, learner: Learner, through: int) -> None:
         state = learner.generation.state
         lessons = self._ledger.changes(state.position, through)
-        state.stale |= state.busy
+        state.stale |= state.busy or state.position < self._ledger.marks().purged
         state.busy = True
         for lesson in lessons:
             if lesson.number <= state.position:
@@ -131,7 +136,8 @@ class Keeper:
         changes = self._ledger.marks().head - state.built_position
         # The daily one makes hosts agree exactly, and removes the last trace of what was forgotten.
         daily = changes > 0 and time.time() - state.built_at > _DAY
-        return daily or changes >= max(_LEAST_CHANGES, _REBUILD_GROWTH * state.built_size)
+        unsettled = state.retractions > _REBUILD_RETRACTED * state.built_size
+        return daily or unsettled or changes >= max(_LEAST_CHANGES, _REBUILD_GROWTH * state.built_size)
 
     @staticmethod
     def _refit_due(learner: Learner) -> bool:

@@ -2,10 +2,10 @@
 
 from msgspec import Struct
 
-from spamd.models.ensemble import POINTS, THRESHOLD
-from spamd.models.generation import NEEDED, Generation
-from spamd.models.learner import Learner
-from spamd.records import Lesson
+from spamd.models.generation import NEEDED, user_key
+from spamd.models.learner import Learner, features_of
+from spamd.models.reading import Readings
+from spamd.records import SPAM_SCORE, Lesson
 from spamd.store.ledger import Ledger
 
 
@@ -24,14 +24,29 @@ class Readiness(Struct, frozen=True):
 
 def readiness(learner: Learner) -> Readiness:
     generation = learner.generation
-    ham, spam = (trials[trials["number"] != 0]["margin"] for trials in learner.journal.trials)
+    ham, spam = (trials[trials["number"] != 0]["score"] for trials in learner.journal.trials)
     return Readiness(
         *(generation.site.ham, generation.site.spam, generation.ready, NEEDED, generation.state.fits > 0),
-        float((ham >= THRESHOLD).mean()) if len(ham) else None,
-        float((spam < THRESHOLD).mean()) if len(spam) else None,
+        float((ham >= SPAM_SCORE).mean()) if len(ham) else None,
+        float((spam < SPAM_SCORE).mean()) if len(spam) else None,
         *(len(ham), len(spam)),
     )
 
 
-def misfiled(generation: Generation, ledger: Ledger, user: str) -> list[tuple[Lesson, float]]:
-    return []
+def misfiled(learner: Learner, ledger: Ledger, user: str) -> list[tuple[Lesson, float]]:
+    """The user's lessons that score as the other class without their own say, worst first."""
+    generation = learner.generation
+    own = generation.personal(user_key(user))
+    if own is None or not generation.ready:
+        return []
+    suspects = []
+    for lesson in ledger.lessons(
+        [number for number, owner, _ in ledger.standing(generation.state.position) if owner == user]
+    ):
+        coefficient, _, shared = learner.receipt(lesson.number)
+        readings = Readings(generation.site, features_of(lesson))
+        own_say = (coefficient if lesson.spam else -coefficient) * readings.square
+        score = readings.calibration.points * (readings.uncounted(own, lesson.spam, shared).margin - own_say)
+        if score < -SPAM_SCORE if lesson.spam else score > 1.5 * SPAM_SCORE:
+            suspects.append((lesson, score))
+    return sorted(suspects, key=lambda suspect: -abs(suspect[1] - SPAM_SCORE))

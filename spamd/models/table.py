@@ -23,6 +23,8 @@ class Table(MappedFile):
     corrected = Field(6)  # how many corrections were ever noted
     judged, disputed = Field(7), Field(8)  # labels that the site had a firm view on, and that went against it
 
+    contrary = Field(9)  # the user's labels run against those of the site's other users
+
     def __init__(self, path: str, capacity: int = 0) -> None:
         super().__init__(path, capacity and _MEMORY_BYTES + capacity * _ROW_BYTES)
         self.sketches = np.ndarray((CORRECTIONS, BINS), np.uint16, self.body)

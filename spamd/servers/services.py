@@ -26,6 +26,7 @@ from spamd.verdict.headers import names_of_tests, shown_score
 from spamd.verdict.recipients import hides, most_lenient
 
 MAX_UNWRITTEN_HISTORY = 20_000
+MAX_UNWRITTEN_SCANS = 2000
 MAX_LOGGED_RECIPIENTS = 5
 
 T = TypeVar("T")
@@ -163,9 +164,10 @@ class Services:
                         verdict.action,
                         tuple(names_of_tests(verdict)),
                         scan.identity,
+                        scan.found,
                     )
                 )
-        if envelope.outgoing or scan.authentication:
+        if (envelope.outgoing or scan.authentication) and len(self._vouched) < MAX_UNWRITTEN_SCANS:
             self._vouched.append(replace(scan, mail=Mail(envelope, b"")))
 
     async def _write_history(self) -> None:

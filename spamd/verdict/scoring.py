@@ -55,7 +55,7 @@ def total(opinion: Opinion | None, evidence: Iterable[Evidence]) -> float:
 def choose_action(
     score: float, actions: Actions | OutgoingActions, opinion: Opinion | None, evidence: Iterable[Evidence]
 ) -> Action:
-    """A score alone can tag mail, but never hide or refuse it. Nor is mail hidden that would not be tagged."""
+    """A score alone can tag mail, but never hide or refuse it. Untagged mail is never hidden."""
     if actions.tag is not None and score < actions.tag:
         return Action.PASS
     agreed = opinion is not None and opinion.spam_votes >= NEAR_UNANIMOUS * opinion.voters > 0

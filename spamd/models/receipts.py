@@ -1,0 +1,39 @@
+"""What each lesson did to the models, by its number, so that it can be undone."""
+
+import os
+import struct
+from typing import NamedTuple
+
+from spamd.models.generation import Generation
+from spamd.models.mapped import DamagedModel
+from spamd.store.files import open_private
+
+_RECORD = struct.Struct("<f??xx")
+
+
+class Receipt(NamedTuple):
+    coefficient: float = 0.0  # in the SVM; out of date while the lesson is among the journal's violators
+    applied: bool = False
+    shared: bool = False  # whether the site's model learned it too
+
+
+class Receipts:
+    def __init__(self, generation: Generation, create: bool) -> None:
+        path, self._state = generation.path("lessons"), generation.state
+        expected = self._state.last_lesson * _RECORD.size
+        self._descriptor = -1
+        self._descriptor = open_private(path, os.O_RDWR | (os.O_CREAT if create else 0))
+        if os.fstat(self._descriptor).st_size < expected:
+            raise DamagedModel(path)
+
+    def __getitem__(self, number: int) -> Receipt:
+        record = os.pread(self._descriptor, _RECORD.size, (number - 1) * _RECORD.size)
+        return Receipt(*_RECORD.unpack(record)) if len(record) == _RECORD.size else Receipt()
+
+    def __setitem__(self, number: int, receipt: Receipt) -> None:
+        os.pwrite(self._descriptor, _RECORD.pack(*receipt), (number - 1) * _RECORD.size)
+        self._state.last_lesson = max(self._state.last_lesson, number)
+
+    def __del__(self) -> None:
+        if self._descriptor >= 0:
+            os.close(self._descriptor)
