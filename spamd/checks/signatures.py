@@ -131,7 +131,9 @@ def _verify_dkim(raw: bytes, trace: Trace, keys: Keys, signatures: list[Tags]) -
         try:
             if key:
                 verifier = verifier or _Dkim(raw, trace, keys)
-                result = "pass" if verifier.verify(index, verifier.key) else "fail"
+                verified = verifier.verify(index, verifier.key)
+                # dkimpy finds the field by itself, and must have found the same one.
+                result = "pass" if verified and verifier.domain == tags[b"d"] else "fail"
         except _Declined:
             result = "policy"
         except Exception:  # on malformed fields and keys dkimpy fails with errors that are not its own

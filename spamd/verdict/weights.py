@@ -57,11 +57,12 @@ WEIGHTS = {
     "ATTACHMENT_DISGUISED": 3.0,
     "ATTACHMENT_WEB_PAGE": 1.0,
     "ATTACHMENT_ACTIVE_PAGE": 2.0,
-    # Wording, which only counts beside another sign
+    # These only count beside another sign
+    "LINKS_ALL_FOREIGN": 1.0,
     "WORDS_THREAT": 2.5,
     "WORDS_CREDENTIALS": 2.0,
     "WORDS_PRIZE": 2.0,
-    "WORDS_FORTUNE": 2.5,
+    "WORDS_FORTUNE": 3.0,
     "WORDS_CALL_BACK": 2.0,
     "WORDS_NO_NAME": 0.5,
     # What the reader met

@@ -5,27 +5,34 @@ import re
 from spamd.records import Message
 from spamd.verdict.deception import known
 from spamd.verdict.deception.hosts import Host
-from spamd.verdict.deception.links import link_hosts
 from spamd.verdict.deception.sender import Signs, read_name
 
 _COPYRIGHT = re.compile(r"©[\d\s,–-]{0,16}(\w+)")
 
 
-def check_claims(message: Message, name: str, sender: Host, signs: Signs) -> None:
-    holder = _copyright_holder(message.rest or message.text)
+def check_claims(message: Message, name: str, sender: Host, hosts: list[Host], signs: Signs) -> None:
     faceless = signs.pop("NAME_FACELESS", "")
+    if not hosts or not sender.name or sender.label in known.REDIRECTORS:
+        return
+    holder = _copyright_holder(message.rest or message.text)
     posing = "NAME_POSES_AS_BRAND" in signs and not sender.freemail
-    if not (holder or faceless or posing) or not sender.name or sender.label in known.REDIRECTORS:
-        return
-    hosts = link_hosts(message.links)
-    if not hosts:
-        return
-    if faceless and not any(host.label == sender.label or host.label in known.REDIRECTORS for host in hosts):
+    if faceless and are_foreign(hosts, sender):
         signs["NAME_FACELESS"] = faceless
     if holder and not any(host.belongs_to(holder) for host in (sender, *hosts)):
         signs["FOOTER_POSES_AS_BRAND"] = holder
     if posing and _all_lead_to(read_name(name)[0], hosts):  # so a contractor sends it, not a thief
         signs["NAME_MENTIONS_BRAND"] = signs.pop("NAME_POSES_AS_BRAND")
+
+
+def are_foreign(hosts: list[Host], sender: Host) -> bool:
+    """Whether there are links, and none leads to the sender, to a name like theirs, or through a counter."""
+    labels = {host.label for host in hosts}
+    if sender.freemail or not sender.name or sender.label in known.REDIRECTORS or labels <= known.SOCIAL:
+        return False
+    related = [
+        label for label in labels if len(label) > 3 and (label in sender.label or sender.label in label)
+    ]
+    return not related and sender.label not in labels and labels.isdisjoint(known.REDIRECTORS)
 
 
 def _copyright_holder(text: str) -> str:

@@ -24,7 +24,9 @@ def link_hosts(links: tuple[Link, ...]) -> list[Host]:
     return [inspect_host(found[1]) for link in links if (found := _WEB.match(link.target))]
 
 
-def check_links(links: tuple[Link, ...], sender: Host, site: Site, signs: dict[str, str]) -> None:
+def check_links(links: tuple[Link, ...], sender: Host, site: Site, signs: dict[str, str]) -> list[Host]:
+    """Gives the hosts that they lead to."""
+    hosts = []
     for link in links:
         target = link.target
         web = _WEB.match(target)
@@ -35,6 +37,7 @@ def check_links(links: tuple[Link, ...], sender: Host, site: Site, signs: dict[s
                 signs["LINK_MAILS_FREEMAIL"] = target
             continue
         host, host_signs = _inspect(web[1])
+        hosts.append(host)
         if host_signs and host.domain != (sender.domain or None):
             for sign in host_signs:
                 if sign != "LINK_ANONYMOUS_HOST" or not _FILE.search(web[2]):
@@ -47,6 +50,7 @@ def check_links(links: tuple[Link, ...], sender: Host, site: Site, signs: dict[s
             signs["LINK_CARRIES_ADDRESS"] = target
         if "." in link.text and (shown := _SHOWN.fullmatch(link.text)):
             _check_shown(inspect_host(shown[1]), host, sender, target, signs)
+    return hosts
 
 
 @lru_cache(maxsize=8192)

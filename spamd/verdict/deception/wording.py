@@ -15,25 +15,31 @@ _PHRASES = {
         deleted, permanent deletion, final warning, last warning, final notice, unusual activity,
         suspicious activity, unusual sign, storage is full, mailbox is full, storage limit, mailbox
         quota, password expires, password will expire, password has expired, pending messages,
-        undelivered messages, incoming messages, unable to deliver, could not be delivered,
-        redelivery, customs fee, shipping fee, immediate action, failure to comply, failure to verify,
-        failure to update, gesperrt, suspendu, suspendida, bloqueada, bloqueado, sospeso, geblokkeerd""",
-    "WORDS_CREDENTIALS": """verify your account, verify your identity, verify your wallet, verify your
-        information, confirm your identity, confirm your details, validate your, revalidate,
-        reactivate your, update your payment, update your billing, update your account, update
-        payment, update my payment, same password, current password, recovery phrase, seed phrase,
-        connect your wallet, restore access, restore your account, confirm your address""",
+        undelivered messages, incoming messages, unable to deliver, could not be delivered, redelivery,
+        customs fee, immediate action, failure to comply, failure to verify, failure to update,
+        gesperrt, suspendu, suspendida, bloqueada, bloqueado, sospeso, geblokkeerd, subscription has
+        expired, membership has expired, has been compromised, will be blocked, will be removed,
+        permanently removed, permanent removal, unauthorized access, action will be taken, suspenso,
+        desactivada, deaktiviert""",
+    "WORDS_CREDENTIALS": """verify your identity, verify your wallet, verify your information, confirm
+        your identity, confirm your details, revalidate, reactivate your, update your payment, update
+        your billing, update your account, update payment, update my payment, same password, recovery
+        phrase, seed phrase, connect your wallet, restore access, restore your account, validate your
+        mailbox, validate your wallet, keep current password, keep my password, keep your password,
+        release messages, unlock your account, upgrade your mailbox""",
     "WORDS_PRIZE": """you have won, ve won, been selected, been chosen, lucky winner, lucky winners,
         claim your prize, claim your reward, claim your free, claim your gift, claim your refund, tax
         refund, airdrop, free spins, exclusive reward, sie haben gewonnen, wurden ausgew, vous avez
         gagn, has ganado, resgate agora""",
-    "WORDS_FORTUNE": """next of kin, beneficiary, inheritance, million usd, donation of, million
-        united states, million us dollars, million dollars, million euros, barrister, consignment, atm
-        card, compensation fund, business proposal, investment proposal, strictly confidential, late
-        husband, late client, western union, bitcoin wallet, bitcoin address, your webcam""",
+    "WORDS_FORTUNE": """next of kin, million usd, million united states, million us dollars,
+        compensation fund, business proposal, investment proposal, late husband, late client, bitcoin
+        wallet, your webcam, dear beneficiary, as the beneficiary, your inheritance, inheritance fund,
+        inheritance claim, consignment box, atm visa card, am barrister, am a barrister, the sum of usd,
+        the sum of us, unclaimed funds, same surname, your surname, am a widow, foreign partner, loan
+        offer, monetary fund, donation to you, pegasus spyware""",
     "WORDS_CALL_BACK": """did not authorize, didn t authorize, not authorized this, been debited, auto
-        debit, auto renewed, to cancel this order, to cancel this transaction, cancel and refund,
-        refund department, cancellation department""",
+        debit, auto renewed, to cancel this order, to cancel this transaction, cancel and refund, refund
+        department, cancellation department""",
     "WORDS_NO_NAME": """dear customer, dear valued, dear user, dear client, dear member, dear account,
         dear email, dear friend, dear sir, dear beloved, hello dear, my dear, cher client, estimado
         cliente, prezado cliente, gentile cliente, geehrter kunde""",
