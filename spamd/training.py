@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from spamd.checks.correspondents import note_spam
 from spamd.config.settings import Settings
 from spamd.message.identity import identify
 from spamd.message.reader import MessageReader
@@ -42,5 +41,8 @@ class Trainer:
             for label, outcome in zip(labels, outcomes, strict=True)
             if label.spam and outcome is not Outcome.UNCHANGED
         ]
-        note_spam(self._store, user, reported)
+        if reported:
+            from spamd.checks.correspondents import note_spam  # slow to import, for a single message
+
+            note_spam(self._store, user, reported)
         return outcomes

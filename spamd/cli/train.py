@@ -3,6 +3,7 @@
 import argparse
 import os
 
+from spamd.cli.times import moment
 from spamd.errors import SpamdError
 
 
@@ -35,10 +36,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--undo", action="store_true", help="take back a user's, a period's or a source's lessons"
     )
     one.add_argument("--erase", action="store_true", help="delete all that is kept about a user")
-    review.add_argument(
-        "--since", metavar="WHEN", help="for --undo: 2027-01-31, '2027-01-31 14:00', 2h or 3d"
-    )
-    review.add_argument("--until", metavar="WHEN", help="for --undo; a date includes that day")
+    review.add_argument("--since", metavar="WHEN", type=moment, help="for --undo: a date, a time, or 2h")
+    review.add_argument("--until", metavar="WHEN", type=moment, help="for --undo: up to then")
 
 
 def run(arguments: argparse.Namespace) -> int:

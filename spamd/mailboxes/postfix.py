@@ -22,6 +22,7 @@ _VIRTUAL_LINE = re.compile(rf'((?:{_QUOTED}|[^\s":,;])+):?\s+(.+)')
 _ALIAS_LINE = re.compile(rf'((?:{_QUOTED}|[^\s":,;])+)\s*:\s*(.+)')
 _TARGET = re.compile(rf'(?::include:\s*)?(?:{_QUOTED}|[^\s,;"])+')
 _NOT_AN_ADDRESS = re.compile(rf"({_QUOTED})|(?:^|\s)#.*|\([^()]*\)|\|[^,]*")
+_INDENTED_ENTRY = re.compile(r"\S\s+[\w.+-]+:\s")
 _DISPLAY_NAME = re.compile(rf'(?:{_QUOTED}|[^,"<>@])*<([^<>]*)>')
 
 
@@ -132,11 +133,17 @@ def _read_table(paths: list[str], files: Files, entry: re.Pattern[str], example:
     table: Table = {}
     for path in paths:
         for number, line in files.lines(path):
-            if (found := entry.fullmatch(line)) and "\ufffd" not in found[1]:
+            if "\ufffd" in line:
+                files.problems.append(f"{path}, line {number}: not UTF-8 text; save the file as UTF-8")
+            elif _INDENTED_ENTRY.search(_NOT_AN_ADDRESS.sub(" ", line)):
+                files.problems.append(
+                    f"{path}, line {number}: an indented line continues it, but is an entry"
+                )
+            elif found := entry.fullmatch(line):
                 # As in Postfix, the first entry for a name counts.
                 table.setdefault(_address(found[1]), _targets(found[2], files, (path,)))
             else:
-                files.problems.append(f"{path}, line {number}: expected UTF-8 text such as '{example}'")
+                files.problems.append(f"{path}, line {number}: expected an entry such as '{example}'")
     return table
 
 

@@ -2,6 +2,7 @@
 
 import os
 import pwd
+import shlex
 import shutil
 import smtplib
 import ssl
@@ -12,13 +13,15 @@ from pathlib import Path
 import pytest
 from imapclient import IMAPClient
 
-from tests.support.commands import TRAIN
+from tests.support.accounts import train_for_anyone
 from tests.support.waiting import free_port, wait_for
 
 SNIPPETS = Path(__file__).parents[2] / "conf" / "dovecot"
 PROGRAMS = os.environ["PATH"] + ":/usr/sbin"
 ACCOUNT = "mail"  # owns every Maildir, as vmail does on most sites
 PASSWORD = "correct horse"
+SELF_SIGNED = """openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN=test
+-addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out certificate.pem"""
 
 CONFIG = """\
 base_dir = {folder}/run
@@ -99,10 +102,7 @@ class Dovecot:
         (self.folder / "home").mkdir()
         os.chown(self.folder / "home", pwd.getpwnam(ACCOUNT).pw_uid, -1)
         (self.folder / "passwords").write_text(f"everyone:{{PLAIN}}{PASSWORD}\n")
-        self._run(
-            *["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-days", "2"],
-            *["-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1", "-keyout", "key.pem", "-out", "certificate.pem"],
-        )
+        self._run(*SELF_SIGNED.split())
         shipped = f"!include {self.folder}/shipped/95-spamd-filter.conf\n" if sieve else ""
         self._config.write_text(CONFIG.format(account=ACCOUNT, **vars(self)) + shipped + extra + "\n")
         if sieve:
@@ -110,9 +110,10 @@ class Dovecot:
 
     def _install_shipped_files(self, config):
         shipped = shutil.copytree(SNIPPETS, self.folder / "shipped")
+        train = shlex.join([*train_for_anyone(), "--config", str(config)]) if config else "true"
         for path in shipped.iterdir():
             text = path.read_text().replace("/etc/dovecot/spamd-filter", str(shipped))
-            path.write_text(text.replace("/opt/spamd-filter/bin/spamd-train", f"{TRAIN} --config {config}"))
+            path.write_text(text.replace("/opt/spamd-filter/bin/spamd-train", train))
         self._run("sievec", "-c", self._config, shipped)
 
     def _run(self, program, *words):

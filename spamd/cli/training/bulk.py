@@ -104,7 +104,7 @@ class _Run:
                 if len(self._sent) >= self._target.batch:
                     self._note_sent()
             else:
-                source = source_of(word.source, self._arguments).encode(errors="replace").decode()
+                source = source_of(word.source, self._arguments)
                 label, packed = self._target.pack(word.raw, word.spam, source)
                 spool.add(label.identity, label.spam, word.source, packed)
                 self.reach.see(word.raw)

@@ -35,7 +35,12 @@ def chosen_user(arguments: argparse.Namespace) -> str:
 def source_of(path: str, arguments: argparse.Namespace) -> str:
     """The name under which `--undo` finds a lesson again, from any working directory."""
     if arguments.source:
-        return str(arguments.source)
+        return str(arguments.source.encode(errors="replace").decode())
     if path == "-" or path.startswith("-:"):
         return "stdin"
-    return path if path.startswith(("imap://", "imaps://")) else os.path.abspath(path)
+    return path if path.startswith(("imap://", "imaps://")) else source_of_path(path)
+
+
+def source_of_path(path: str) -> str:
+    """A file's name may be any bytes, and the ledger holds text."""
+    return os.path.abspath(path).encode(errors="replace").decode()

@@ -1,22 +1,17 @@
 """`--status`, `--misfiled`, `--undo` and `--erase`."""
 
 import argparse
-import os
-import re
 import time
 from contextlib import closing
-from datetime import datetime, timedelta
 
 from spamd.cli.terminal import printable
-from spamd.cli.training.place import may_open, state_folder
+from spamd.cli.training.place import may_open, source_of_path, state_folder
 from spamd.cli.training.report import Progress, describe_mailbox, say, show_readiness
 from spamd.cli.training.targets import DaemonTarget, StoreTarget
 from spamd.config.loading import load_settings
 from spamd.errors import SpamdError
 from spamd.models.keeper import Keeper
 from spamd.store.ledger import Counts
-
-_SECONDS = {"m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
 
 def review(arguments: argparse.Namespace) -> int:
@@ -26,7 +21,7 @@ def review(arguments: argparse.Namespace) -> int:
             raise SpamdError(f"only root or the owner of {state} may do that; --forget works for anyone")
         _status_from_daemon(DaemonTarget(state), arguments.user)
         return 0
-    since, until = _moment(arguments.since, "--since"), _moment(arguments.until, "--until")
+    since, until = arguments.since, arguments.until
     if since is not None and until is not None and since >= until:
         raise SpamdError("--since is not before --until")
     with closing(StoreTarget(load_settings(arguments.config, arguments.state))) as target:
@@ -107,28 +102,13 @@ def _undo(
 ) -> int:
     undone = target.store.ledger.undo(mailbox, since, until, source)
     if source and not undone:  # not a name, then, but a path
-        undone = target.store.ledger.undo(mailbox, since, until, os.path.abspath(source))
+        undone = target.store.ledger.undo(mailbox, since, until, source_of_path(source))
     return undone
 
 
 def _erase(target: StoreTarget, mailbox: str) -> str:
-    removed = target.store.erase(mailbox)
+    removed = target.store.erase(mailbox, target.users.address(mailbox))
     return (
         f"{removed.lessons:,} lessons, {removed.facts:,} list entries and correspondents, "
         f"{removed.verdicts:,} verdicts, {removed.held:,} held messages"
     )
-
-
-def _moment(text: str | None, flag: str) -> float | None:
-    if text is None:
-        return None
-    if ago := re.fullmatch(r"(\d{1,5}) ?([mhdw])", text.strip().lower()):
-        return time.time() - int(ago[1]) * _SECONDS[ago[2]]
-    try:
-        moment = datetime.fromisoformat(text.strip())
-        whole_day = flag == "--until" and len(text.strip()) <= len("2027-01-31")
-        return (moment + timedelta(days=whole_day)).timestamp()
-    except (ValueError, OverflowError):
-        raise SpamdError(
-            f"{flag} {text}: expected 2027-01-31, '2027-01-31 14:00', or an age such as 2h or 3d"
-        ) from None

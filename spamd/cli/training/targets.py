@@ -1,13 +1,12 @@
 """Where lessons go: into the store, or to the daemon if this account may not open the store."""
 
 import os
+from contextlib import suppress
 from hashlib import sha256
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
 
-from spamd.checks.correspondents import note_sent
 from spamd.cli.training.report import Progress
 from spamd.cli.training.spool import Taught
 from spamd.config.locate import find_state
@@ -49,6 +48,8 @@ class StoreTarget:
         return list(self._trainer.teach(mailbox, [self._decoder.decode(packed) for _, packed in batch]))
 
     def note_sent(self, mailbox: str, messages: list[Message]) -> int:
+        from spamd.checks.correspondents import note_sent
+
         note_sent(self.store, mailbox, messages)
         return len(messages)
 
@@ -110,17 +111,18 @@ class DaemonTarget:
         return 0
 
     def position(self, mailbox: str, source: str) -> bytes | None:
-        path = self._position_file(mailbox, source)
-        return path.read_bytes() if path.exists() else None
+        with suppress(FileNotFoundError), open(self._position_file(mailbox, source), "rb") as file:
+            return file.read()
+        return None
 
     def save_position(self, mailbox: str, source: str, position: bytes) -> None:
         path = self._position_file(mailbox, source)
-        make_state_folder(str(path.parent))
-        replace_file(str(path), position)
+        make_state_folder(os.path.dirname(path))
+        replace_file(path, position)
 
-    def _position_file(self, mailbox: str, source: str) -> Path:
+    def _position_file(self, mailbox: str, source: str) -> str:
         name = sha256(os.fsencode(f"{self._state} {mailbox} {source}")).hexdigest()
-        return Path(find_state(None, None, None) + "-positions", name)
+        return os.path.join(find_state(None, None, None) + "-positions", name)
 
     def finish(self, mailbox: str | None, progress: Progress) -> "Readiness":
         from spamd.models.review import Readiness
