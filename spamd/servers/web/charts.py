@@ -27,7 +27,7 @@ class Chart(Struct, frozen=True):
     def ceiling(self) -> int:
         """The least round number that holds every column, and whose half is whole."""
         highest = max(sum(column.values) for column in self.columns)
-        rounds: Iterator[int] = (step * 10**power for power in count() for step in (2, 4, 6, 8, 10))
+        rounds: Iterator[int] = (step * 10**power for power in count() for step in (2, 4, 6, 8, 10, 12, 16))
         return next(number for number in rounds if number >= highest)
 
     @property

@@ -32,6 +32,7 @@ async def show(visit: Visit, problem: str = "") -> web.Response:
         owner=owner,
         personal=is_mailbox(owner),
         entries=entries,
+        can_prove=bool(visit.settings.dns.resolvers or visit.settings.authentication.trusted),
         threshold=threshold,
         usual=thresholds.of(visit.users.address(owner), owner, None).tag,
         lowest=LOWEST_THRESHOLD,

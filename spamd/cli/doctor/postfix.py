@@ -1,0 +1,131 @@
+"""Checks that Postfix hands its mail to the filter, once, and takes it back unfiltered."""
+
+import os
+import re
+import shutil
+import subprocess
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+
+from spamd.cli.doctor.findings import Finding, Site, fail, ok, skip, warn
+from spamd.config.locate import beside
+from spamd.config.servers import Address, parse_address
+from spamd.errors import SpamdError
+from spamd.servers.routes import reaches, release_route
+
+Service = dict[str, str]  # main.cf's parameters as one smtpd sees them, and its fields in master.cf
+
+# The parameters that can lead to each listener.
+_HOOKS = {
+    "milter": ("smtpd_milters",),
+    "smtp": ("smtpd_proxy_filter", "content_filter"),
+    "lmtp": ("virtual_transport", "mailbox_transport"),
+}
+_SNIPPETS = {"smtp": "proxy.master.cf", "lmtp": "lmtp.main.cf"}
+
+
+def postfix(site: Site) -> Iterator[Finding]:
+    settings = site.settings
+    main_cf = settings.mailboxes.postfix and beside(settings.file, settings.mailboxes.postfix)
+    postconf = shutil.which("postconf") or shutil.which("postconf", path="/usr/sbin")
+    listeners = {name: address for name, address in site.listeners.items() if name in _HOOKS}
+    if not (main_cf and postconf and os.path.exists(main_cf)):
+        yield skip("not found on this host (mailboxes.postfix names its main.cf)")
+        return
+    if not listeners:
+        yield skip("the daemon has no listener for it")
+        return
+    services = _smtp_services(postconf, os.path.dirname(main_cf))
+    hooked = False
+    for name, service in services.items():
+        hooks = _hooks_to(listeners, service)
+        hooked |= bool(hooks)
+        if len(hooks) > 1:
+            yield warn(f"{name} filters mail twice, by {' and '.join(hooks)}", "remove one of them")
+        elif hooks:
+            yield ok(f"{name} uses the filter by {hooks[0]}")
+        if "smtpd_milters" in hooks:
+            yield from _milter_faults(name, service)
+    if not hooked:
+        yield fail("no service hands mail to the filter", _how_to_hook(listeners, services))
+    if site.holds_mail or "smtp" in listeners:
+        yield from _loops(release_route(settings).address, listeners, services)
+
+
+def _smtp_services(postconf: str, folder: str) -> dict[str, Service]:
+    def ask(option: str) -> dict[str, str]:
+        done = subprocess.run(
+            [postconf, "-c", folder, option], capture_output=True, text=True, errors="replace"
+        )
+        if done.returncode:
+            raise SpamdError(done.stderr.strip())
+        pairs = (line.partition("=") for line in done.stdout.splitlines())
+        return {name.strip(): value.strip() for name, _, value in pairs}
+
+    main = ask("-x")
+    services: dict[str, Service] = defaultdict(main.copy)
+    for key, value in (ask("-xF") | ask("-xP")).items():
+        name, _, field = key.rpartition("/")
+        services[name][field] = value
+    return {name: service for name, service in services.items() if service["command"].split()[0] == "smtpd"}
+
+
+def _hooks_to(listeners: dict[str, Address], service: Service) -> list[str]:
+    return [
+        parameter
+        for name, listener in listeners.items()
+        for parameter in _HOOKS[name]
+        if any(reaches(target, listener) for target in _targets(service, parameter))
+    ]
+
+
+def _targets(service: Service, parameter: str) -> Iterator[Address]:
+    """The sockets that a parameter names, as this service reaches them."""
+    queue = service["queue_directory"]
+    chrooted = service["chroot"] == "y" and parameter.startswith("smtpd_")
+    for word in re.findall(r"[^\s,{}]+", service.get(parameter, "")):
+        target = word if parameter.startswith("smtpd_") else word.partition(":")[2]  # after the transport
+        if path := re.fullmatch("(?:unix|local):(.+)", target):
+            yield Address(path=os.path.join(queue, path[1].lstrip("/") if chrooted else path[1]))
+        else:
+            with suppress(ValueError):
+                yield parse_address(target)
+
+
+def _milter_faults(name: str, service: Service) -> Iterator[Finding]:
+    if service["milter_protocol"] != "6":
+        yield warn(f"{name} uses an old milter protocol", "postconf milter_protocol=6 && postfix reload")
+    if service["milter_default_action"] == "reject":
+        yield fail(
+            f"{name} bounces mail while the filter is down",
+            "postconf milter_default_action=tempfail && postfix reload",
+        )
+
+
+def _how_to_hook(listeners: dict[str, Address], services: dict[str, Service]) -> str:
+    if "milter" not in listeners:
+        name = next(iter(listeners))
+        return f"follow conf/postfix/{_SNIPPETS[name]}, with the address {listeners[name]}"
+    milter = listeners["milter"]
+    public = next(iter(services.values()), {})
+    if milter.path and public.get("chroot") == "y" and not milter.path.startswith(public["queue_directory"]):
+        return (
+            f"a chrooted smtpd cannot reach {milter}; use a loopback port, as in conf/postfix/milter.main.cf"
+        )
+    address = str(milter).replace(public.get("queue_directory", "") + "/", "") if public else milter
+    return f"add {address} to smtpd_milters in main.cf, then `postfix reload`"
+
+
+def _loops(relay: Address, listeners: dict[str, Address], services: dict[str, Service]) -> Iterator[Finding]:
+    for name, service in services.items():
+        host, _, port = service["service"].rpartition(":")
+        port = {"smtp": "25", "submission": "587"}.get(port, port)
+        if port.isdecimal() and reaches(relay, Address(host.strip("[]") or "0.0.0.0", int(port))):
+            if hooks := [hook for hook in _hooks_to(listeners, service) if hook not in _HOOKS["lmtp"]]:
+                yield fail(
+                    f"mail that the filter hands back to {name} is filtered again, by {hooks[0]}",
+                    "relay to the port of conf/postfix/release.master.cf, with all of its lines",
+                )
+            elif "lmtp" not in listeners:
+                yield ok(f"{name} takes mail back unfiltered")
