@@ -116,7 +116,7 @@ class Rspamd(Peer):
     program = "rspamd"
     threshold = 6.0  # its add_header action
     NETWORK_MODULES = """arc asn bimi dcc dkim dkim_signing dmarc emails fuzzy_check greylist hfilter mx_check
-        ratelimit rbl reputation rspamd_update spf surbl url_redirector whitelist""".split()  # noqa: SIM905
+        ratelimit rbl reputation rspamd_update spf surbl url_redirector whitelist""".split()
 
     def __init__(self, bayes_only=False):
         super().__init__()

@@ -5,6 +5,7 @@ import os
 import pwd
 import socket
 import struct
+import time
 from asyncio import BaseTransport
 from contextlib import suppress
 from functools import lru_cache
@@ -16,6 +17,8 @@ from spamd.config.servers import Spamc
 from spamd.errors import SpamdError
 from spamd.mailboxes.users import Users
 from spamd.wire.spamc import Code, Refusal
+
+ACCOUNT_SECONDS = 10  # a look-up may go to a directory server, so its answer is kept this long
 
 _CREDENTIALS = struct.Struct("iII")  # struct ucred: pid, uid, gid
 
@@ -56,13 +59,18 @@ def peer_of(transport: BaseTransport, settings: Spamc) -> Peer:
     _, uid, gid = _CREDENTIALS.unpack(
         connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
     )
+    return _local_peer(uid, gid, settings.trusted_group, time.monotonic() // ACCOUNT_SECONDS)
+
+
+@lru_cache(maxsize=256)
+def _local_peer(uid: int, gid: int, trusted_group: str | None, _period: float) -> Peer:
     login, groups = "", [gid]
     with suppress(KeyError):
         account = pwd.getpwuid(uid)
         login = account.pw_name
-        if settings.trusted_group:
+        if trusted_group:
             groups += os.getgrouplist(login, account.pw_gid)
-    in_group = settings.trusted_group is not None and grp.getgrnam(settings.trusted_group).gr_gid in groups
+    in_group = trusted_group is not None and grp.getgrnam(trusted_group).gr_gid in groups
     return Peer(uid in (0, os.getuid()) or in_group, login)
 
 

@@ -23,7 +23,7 @@ FORGED = (
     b"X-Spam-FLAG: NO\n\tfolded\nX-Spammer:  stays\nAuthentication-Results: other.example; none\n"
 )
 SETTINGS = {
-    "authentication": {"name": "mx.example.org"},
+    "authentication": {"name": "mx.example.org", "trusted": ["verifier.example.org"]},
     "headers": {"subject_tag": "[SPAM]"},
     "users": {
         "holds@example.org": {"actions": {"quarantine": 20}},
@@ -162,6 +162,18 @@ def test_mail_is_tagged_when_it_cannot_be_held_whole_or_for_only_some(daemon, po
     assert (result.status, result.recipients) == ("continue", [HOLDS])
     assert result.header("X-Spam-Status").startswith("Yes")
     assert held(daemon, "KEPT") == []
+
+
+def test_training_gets_what_the_scan_found(daemon, port):
+    raw = compose("Checked on its way in")
+    result = send(
+        port, b"Authentication-Results: verifier.example.org; dmarc=fail header.from=example.net\n" + raw
+    )
+    tests = result.header("X-Spam-Status").split("tests=")[1].split()[0].split(",")
+    daemon.control.tell("user@example.org", raw, True)
+    with Store(load_settings(str(daemon.config))) as store:
+        (lesson,) = store.ledger.lessons()
+    assert list(lesson.evidence) == tests and any("DMARC" in name for name in tests)
 
 
 def test_limits(port):
