@@ -8,7 +8,7 @@ from spamd.config.loading import load_settings
 from spamd.config.settings import Settings
 from spamd.errors import ConfigError, SpamdError
 from spamd.mailboxes.users import Users
-from spamd.servers.sockets import running_listeners
+from spamd.servers.running import running_listeners
 from spamd.servers.web import access
 from spamd.store.store import Store
 

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from spamd.config.servers import Address
 from spamd.config.settings import Settings
-from spamd.servers.sockets import running_listeners
+from spamd.servers.running import running_listeners
 
 
 class Finding(Struct, frozen=True):
