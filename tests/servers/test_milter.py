@@ -172,7 +172,7 @@ def test_training_gets_what_the_scan_found(daemon, port):
     tests = result.header("X-Spam-Status").split("tests=")[1].split()[0].split(",")
     daemon.control.tell("user@example.org", raw, True)
     with Store(load_settings(str(daemon.config))) as store:
-        (lesson,) = store.ledger.lessons()
+        (lesson,) = store.ledger.lessons(store.ledger.numbers("user@example.org"))
     assert list(lesson.evidence) == tests and any("DMARC" in name for name in tests)
 
 

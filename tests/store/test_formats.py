@@ -1,21 +1,29 @@
 """The store's format: old ones open, newer ones are refused, and a migration is all or nothing."""
 
 import gzip
+import json
 import sqlite3
 from contextlib import closing
-from pathlib import Path
 
+import msgspec
 import pytest
+import zstandard
 
+from spamd.checks.entries import Entry, stored_entries
 from spamd.config.settings import Settings
+from spamd.config.web import Web
 from spamd.errors import SpamdError, TemporaryError
+from spamd.mailboxes.filing import Position
+from spamd.message.identity import identify
 from spamd.models.keeper import Keeper
+from spamd.records import Client, Envelope, Message
+from spamd.servers.digest import Digests
+from spamd.servers.holding import verdict_of
 from spamd.store import schema
 from spamd.store.backup import back_up, restore
 from spamd.store.export import export
+from tests.store.make_sample import FORMATS, HELD, USER
 from tests.store.samples import fill
-
-FORMATS = Path(__file__).parent / "formats"
 
 
 @pytest.fixture
@@ -28,39 +36,80 @@ def next_release(monkeypatch):
     return next_release
 
 
+def unpacked(version, folder):
+    sample = folder / "sample"
+    sample.write_bytes(gzip.decompress((FORMATS / f"{version}.sqlite.gz").read_bytes()))
+    return sample
+
+
+def rows(path, sql):
+    with closing(sqlite3.connect(path)) as file:
+        return file.execute(sql).fetchall()
+
+
+def excerpts(sample):
+    """As plain dictionaries, in the ledger's order."""
+    packed = rows(sample, "SELECT excerpt FROM ledger ORDER BY number")
+    return [msgspec.msgpack.decode(zstandard.decompress(excerpt)) for (excerpt,) in packed]
+
+
+def survives(stored, record):
+    """A decoder skips the fields that it does not know, so a renamed one would be lost in silence."""
+    return stored.items() <= msgspec.msgpack.decode(msgspec.msgpack.encode(record)).items()
+
+
 @pytest.mark.parametrize("version", range(1, schema.latest() + 1))
 def test_a_sample_of_each_format_opens(open_store, url, version, tmp_path):
-    sample = tmp_path / "sample"
-    sample.write_bytes(gzip.decompress((FORMATS / f"{version}.sqlite.gz").read_bytes()))
-    store = open_store(url, state=tmp_path / "state")
-    restore(store, str(sample))
+    sample, store = unpacked(version, tmp_path), open_store(url, state=tmp_path / "state")
+    restored = restore(store, str(sample))
     store.refresh()
-    ham, spam = store.ledger.lessons(store.ledger.numbers("alice@example.org"))
-    ham, spam = sorted([ham, spam], key=lambda lesson: lesson.spam)
+    assert restored == {table: rows(sample, f"SELECT count(*) FROM {table}")[0][0] for table in restored}
+
+    ham, spam = sorted(store.ledger.lessons(store.ledger.numbers(USER)), key=lambda lesson: lesson.spam)
     assert (ham.spam, ham.message.subject, ham.message.text) == (False, "Minutes", "Grüße from the meeting")
     assert (spam.spam, spam.message.links[0].target) == (True, "https://prize.example/claim")
+    assert ham.evidence and store.history.evidence([ham.identity]) == {ham.identity: ham.evidence}
+    *_, forgotten = lessons = list(store.ledger.lessons(range(store.ledger.marks().head + 1)))
+    assert (forgotten.user, bool(forgotten.retracted)) == ("bob@example.org", True)
+    for stored, lesson in zip(excerpts(sample), lessons, strict=True):
+        assert survives(stored, lesson.message)
+        assert identify(lesson.message) == lesson.identity  # or a message could be learned twice
     assert Keeper(Settings(state=str(tmp_path / "state")), store).readiness().spam == 1
-    assert store.facts.items("alice@example.org", "deny") == [("pest@example.net", "")]
+    (source,) = store.cursors.sources(USER)
+    position = store.cursors.get(USER, source)
+    assert survives(msgspec.msgpack.decode(position), msgspec.msgpack.decode(position, type=Position))
+
+    assert stored_entries(store, USER) == [Entry(USER, "deny", "pest@example.net")]
+    assert stored_entries(store, "") == [Entry("", "allow", "friend@example.net")]
+    assert [entry.subject for entry in store.history.search()] == ["Held", "Minutes"]
+
     (held,) = store.quarantine.list()
-    assert (held.recipient, held.envelope.sender, held.score) == (
-        "alice@example.org",
-        "test@example.net",
-        1000,
+    assert held.envelope == Envelope(
+        (USER,), "test@example.net", Client("192.0.2.1", *["out.example.net"] * 2), queue_id="4F2A1C0B7"
     )
-    assert b"GTUBE" in store.quarantine.raw(held.id)
-    assert [entry.subject for entry in store.history.search()] == ["Held"]
+    assert (held.users, held.subject, held.score) == ((USER,), "Held", 1000)
+    assert survives(json.loads(held.report), verdict_of(held))
+    assert store.quarantine.raw(held.id) == HELD
+    assert Digests(Settings(web=Web(url="https://mail.example.org/")), store).news(USER) == []
+
+
+def test_the_newest_sample_has_some_of_everything(tmp_path):
+    sample = unpacked(schema.latest(), tmp_path)
+    for (table,) in rows(sample, "SELECT name FROM sqlite_master WHERE type = 'table'"):
+        for (column,) in rows(sample, f"SELECT name FROM pragma_table_info('{table}')"):
+            assert rows(sample, f"SELECT 1 FROM {table} WHERE {column} <> ''"), f"{table}.{column}"
+    assert {field for excerpt in excerpts(sample) for field in excerpt} == set(Message.__struct_fields__)
+    kinds = "allow correspondent deny digest domain name sender sent threshold web writes".split()
+    assert rows(sample, "SELECT DISTINCT kind FROM facts ORDER BY kind") == [(kind,) for kind in kinds]
 
 
 def test_the_tables_have_not_changed_without_a_new_format(open_store, tmp_path):
     def tables(path):
-        with closing(sqlite3.connect(path)) as file:
-            rows = file.execute("SELECT name, sql FROM sqlite_master")
-            return {name: "".join((sql or "").split()) for name, sql in rows}
+        found = rows(path, "SELECT name, sql FROM sqlite_master")
+        return {name: "".join((sql or "").split()) for name, sql in found}
 
-    sample = tmp_path / "sample"
-    sample.write_bytes(gzip.decompress((FORMATS / f"{schema.latest()}.sqlite.gz").read_bytes()))
     back_up(open_store(None), str(tmp_path / "fresh"))
-    assert tables(tmp_path / "fresh") == tables(sample)
+    assert tables(tmp_path / "fresh") == tables(unpacked(schema.latest(), tmp_path))
 
 
 def test_an_older_store_and_its_backup_are_migrated(store, open_store, url, next_release, tmp_path):
