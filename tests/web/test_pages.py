@@ -6,8 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from spamd.records import Action, Evidence, Verdict
 from spamd.servers.web.charts import Chart, Column
 from spamd.servers.web.preview import MAX_LENGTH, readable_text
+from spamd.servers.web.reasons import TITLES, reasons_for
+from spamd.verdict.weights import WEIGHTS
 from tests.support.mail import GTUBE, compose
 from tests.support.waiting import wait_for
 from tests.web.site import hold, new_user
@@ -62,7 +65,7 @@ def test_a_deny_entry_holds_the_next_message_of_that_user_only(site):
         site.receive(compose("Hello", sender="pest@example.net"), recipient)
     assert [delivery.recipients for delivery in site.sink.wait()] == [[other]]
     page = client.get("/message", id=site.held(user)[0].id).text
-    assert re.search(r"Deny listed.*pest@example.net.*\+100.0", page, re.S)
+    assert re.search(r"on a deny list.*pest@example.net.*\+100.0", page, re.S)
 
 
 def test_a_threshold_applies_to_the_next_message(site):
@@ -102,9 +105,17 @@ def test_explain_uses_the_users_lists_and_stores_nothing(site):
     user, operator = new_user(), site.client(None)
     site.client(user).post("/settings", action="deny", entry="example.net")
     message = "\r\n" + compose("Hello").decode()
-    assert "Deny listed" in operator.post("/explain", message=message, user=user).text
-    assert "Deny listed" not in operator.post("/explain", message=message).text
+    assert "on a deny list" in operator.post("/explain", message=message, user=user).text
+    assert "on a deny list" not in operator.post("/explain", message=message).text
     assert site.held(user) == []
+
+
+def test_reasons_are_in_words_and_the_heaviest_is_first():
+    evidence = Evidence("WORDS_NO_NAME", 0.5), Evidence("DMARC_PASS", -0.5), Evidence("LINK_TO_IP_ADDRESS", 2)
+    reasons = reasons_for(Verdict("a@example.org", (), 2.0, 5.0, Action.PASS, evidence))
+    titles = [reason.title for reason in reasons]
+    assert titles == ["Link to IP address", "Greets you without your name", "DMARC pass"]
+    assert TITLES.keys() - WEIGHTS.keys() == set()
 
 
 def test_preview_keeps_paragraphs_and_drops_what_is_not_shown():

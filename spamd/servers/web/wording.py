@@ -5,11 +5,11 @@ import time
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
+from spamd.servers.web.reasons import reasons_for
 from spamd.verdict.headers import shown_score
 
 # Controls, overrides of the writing direction (which make "exe.pdf" of "fdp.exe"), and lone surrogates.
 _UNSHOWABLE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-_INITIALS = ("ARC", "DKIM", "DMARC", "GTUBE", "HTML", "IP", "MIME", "SPF")
 
 
 def load_templates() -> Environment:
@@ -23,7 +23,7 @@ def load_templates() -> Environment:
         auto_reload=False,
     )
     templates.filters |= {
-        tool.__name__: tool for tool in (ago, brief, counted, in_words, moment, shown_score)
+        tool.__name__: tool for tool in (ago, brief, counted, moment, reasons_for, shown_score)
     }
     templates.filters["thousands"] = "{:,}".format
     return templates
@@ -36,12 +36,6 @@ def _showable(value: object) -> object:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def in_words(evidence: str) -> str:
-    """LINK_TO_IP_ADDRESS reads "Link to IP address"."""
-    words = " ".join(word if word in _INITIALS else word.lower() for word in evidence.split("_"))
-    return words[:1].upper() + words[1:]
 
 
 def brief(number: int) -> str:
