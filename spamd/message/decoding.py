@@ -5,12 +5,18 @@ import re
 
 import webencodings
 
-_ENCODED_WORD = re.compile(r"=\?([^?\s*]++)[^?\s]*+\?([bBqQ])\?([^?]*+)\?=")
+# Careless senders leave question marks unescaped. A few are let through, so that the search stays linear.
+_ENCODED_WORD = re.compile(r"=\?([^?\s*]*+)[^?\s]*+\?([bBqQ])\?([^?]*+(?:\?(?!=)[^?]*+){0,8}+)\?=")
+# `binascii` misses a soft line break with padding, and after one with a bare CR drops all up to the next LF.
+_ODD_SOFT_BREAK = re.compile(rb"=(?:[ \t]++\r?\n|\r(?!\n))")
 _MAX_BASE64_RUNS = 5000
 
 
 def to_text(data: bytes, charset: str) -> str:
-    text: str = webencodings.decode(data, webencodings.lookup(charset) or webencodings.UTF8, "replace")[0]
+    encoding = webencodings.lookup(charset)
+    if encoding is None or encoding.name == "replacement":  # which would blank out even plain ASCII
+        encoding = webencodings.UTF8
+    text: str = webencodings.decode(data, encoding, "replace")[0]
     return text
 
 
@@ -18,7 +24,7 @@ def decode_body(data: bytes, transfer_encoding: str) -> bytes:
     if transfer_encoding == "base64":
         return decode_base64(data)
     if transfer_encoding == "quoted-printable":
-        return binascii.a2b_qp(data)
+        return binascii.a2b_qp(_ODD_SOFT_BREAK.sub(b"", data))
     return data
 
 
@@ -44,7 +50,7 @@ def decode_words(value: str) -> str:
         between = value[position : word.start()]
         charset, encoded = word[1].lower(), word[3].encode()
         adjacent = position > 0 and not between.strip()
-        if not adjacent or charset != pending_charset or charset == "iso-2022-jp":
+        if not adjacent or charset != pending_charset:
             pieces += to_text(pending, pending_charset), "" if adjacent else between
             pending = b""
         pending += decode_base64(encoded) if word[2] in "bB" else binascii.a2b_qp(encoded, header=True)
