@@ -167,7 +167,8 @@ class Services:
                         scan.found,
                     )
                 )
-        if (envelope.outgoing or scan.authentication) and len(self._vouched) < MAX_UNWRITTEN_SCANS:
+        vouched = envelope.outgoing or "FROM_AUTHENTICATED" in scan.found
+        if vouched and len(self._vouched) < MAX_UNWRITTEN_SCANS:
             self._vouched.append(replace(scan, mail=Mail(envelope, b"")))
 
     async def _write_history(self) -> None:
