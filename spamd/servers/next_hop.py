@@ -51,6 +51,8 @@ class Connection(asyncio.Protocol):
         self._in_data = False
         self._refused = False  # servers count refusals against a connection
         self._waiter: asyncio.Future[None] | None = None
+        self._deadline = 0.0
+        self._timer: asyncio.TimerHandle | None = None
 
     @classmethod
     async def open(cls, route: Route) -> "Connection":
@@ -199,14 +201,20 @@ class Connection(asyncio.Protocol):
         if self.failure:
             raise self._fail(*self.failure)
         self._waiter = self.loop.create_future()
-        timer = self.loop.call_later(self._seconds, self._time_out)
-        try:
-            await self._waiter
-        finally:
-            timer.cancel()
+        self._deadline = self.loop.time() + self._seconds
+        if not self._timer:
+            self._check_deadline()
+        await self._waiter
 
-    def _time_out(self) -> None:
-        self._fail(f"no answer in {self._seconds:g} seconds")
+    def _check_deadline(self) -> None:
+        """One timer for many waits costs less than a new one for each."""
+        self._timer = None
+        if not self._waiter or self._waiter.done():
+            return
+        if (left := self._deadline - self.loop.time()) > 0:
+            self._timer = self.loop.call_later(max(left, 0.1), self._check_deadline)
+        else:
+            self._fail(f"no answer in {self._seconds:g} seconds")
 
     def _wake(self) -> None:
         if self._waiter and not self._waiter.done():
@@ -217,6 +225,8 @@ class Connection(asyncio.Protocol):
             self.failure = problem, reply
             self._transport.abort()
             self._wake()
+            if self._timer:
+                self._timer.cancel()
         return NextHopError(self.route, *self.failure)  # if kept, its traceback would keep the message alive
 
 

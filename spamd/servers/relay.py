@@ -21,19 +21,21 @@ class Pool:
 
     def __init__(self, route: Route) -> None:
         self.route = route
-        self._idle: dict[Connection, asyncio.TimerHandle] = {}
+        self._idle: dict[Connection, float] = {}  # with the time to close each, the soonest first
+        self._timer: asyncio.TimerHandle | None = None
 
     def take(self) -> Connection | None:
         while self._idle:
-            connection, timer = self._idle.popitem()  # the newest, so that spare ones expire
-            timer.cancel()
+            connection, _ = self._idle.popitem()  # the newest, so that spare ones expire
             if not connection.failure:
                 return connection
         return None
 
     def keep(self, connection: Connection) -> None:
         if connection.reusable:
-            self._idle[connection] = connection.loop.call_later(IDLE_SECONDS, self._drop, connection)
+            self._idle[connection] = connection.loop.time() + IDLE_SECONDS
+            if not self._timer:
+                self._expire()
         else:
             connection.quit()
 
@@ -41,9 +43,14 @@ class Pool:
         while connection := self.take():
             connection.quit()
 
-    def _drop(self, connection: Connection) -> None:
-        del self._idle[connection]
-        connection.quit()
+    def _expire(self) -> None:
+        self._timer = None
+        for connection, due in list(self._idle.items()):
+            if (left := due - connection.loop.time()) > 0:
+                self._timer = connection.loop.call_later(max(left, 0.1), self._expire)
+                return
+            del self._idle[connection]
+            connection.quit()
 
 
 class Relay:

@@ -52,6 +52,12 @@ class Channel(SMTP):
         line = status.encode(errors="replace") if isinstance(status, str) else status
         await self.send_now(line + b"\r\n")
 
+    async def smtp_QUIT(self, arg: str) -> None:
+        """Ends the command loop without the exception that aiosmtpd throws through it."""
+        await self.send_now(b"221 2.0.0 Bye\r\n")
+        self._writer.close()
+        self.transport = None
+
     async def handle_exception(self, error: Exception) -> str:
         """aiosmtpd's own answer is a 500, for which Postfix would bounce the mail."""
         if isinstance(error, TLSSetupException):
@@ -81,7 +87,8 @@ class Channel(SMTP):
         data, self._unsent = self._unsent + data, b""
         self._writer.write(data)
         self._idle_since = self.loop.time()
-        await self._writer.drain()
+        if self._writer.transport.get_write_buffer_size() > PIECE:
+            await self._writer.drain()
 
     async def read_message(self, spool: Spool) -> None:
         decoder = DataDecoder()

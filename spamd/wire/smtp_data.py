@@ -60,11 +60,11 @@ def _crlf(data: bytes) -> bytes:
 
 def encode_data(header: bytes, body: memoryview) -> Iterator[bytes]:
     """Pieces to send, of which the last has the final dot. Both parts are whole lines."""
-    parts: list[bytes | memoryview] = [header, body]
     if len(header) + len(body) <= PIECE:
-        parts = [b"".join(parts)]
+        yield _stuffed(b"".join((b"\n", header, body)))[1:] + b".\r\n"
+        return
     waiting = b""
-    for part in parts:
+    for part in (header, body):
         for start in range(0, len(part), PIECE):
             if waiting:
                 yield waiting

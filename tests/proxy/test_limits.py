@@ -1,6 +1,7 @@
 """The proxy's limits, TLS, loops and stopping. One daemon is reloaded with each test's settings."""
 
 import smtplib
+import time
 
 import pytest
 
@@ -93,6 +94,27 @@ def test_a_silent_next_hop_defers_the_mail(running, connect, sink):
         answered.append(client.say("MAIL FROM:<>"))
     assert answered[0].startswith("451 4.4.1")
     running.log_line("no answer in 1 seconds")
+
+
+def test_a_next_hop_that_falls_silent_later_defers_the_mail(connect, sink):
+    answered = []
+    with connect(relay_seconds=1) as client:
+        client.begin()
+        time.sleep(1.2)  # the client's own pauses do not count against the next hop
+        assert client.data(letter()).startswith("250")
+        assert sink.connections == 1
+        sink.refuse = lambda step, address: wait_for(lambda: answered) and None if step == "DATA" else None
+        answered.append(client.send(letter()))
+    assert answered[0].startswith("451 4.4.1")
+
+
+def test_idle_connections_to_the_next_hop_are_closed(connect, sink):
+    with connect() as first, connect() as second:
+        second.begin()
+        assert first.send(letter()).startswith("250")
+        assert second.data(letter()).startswith("250")
+        assert sink.connections == 2
+        wait_for(lambda: not sink.open_sockets, "both to be closed")
 
 
 def test_starttls_on_both_sides(connect, sink, tmp_path):
