@@ -1,0 +1,81 @@
+"""From a score to an action."""
+
+import pytest
+
+from spamd.config.loading import load_settings
+from spamd.pipeline import Pipeline
+from spamd.records import Action
+from tests.models.teaching import ANN, BOB, UNSEEN_HAM, UNSEEN_SPAM, verdict
+from tests.support import mail
+
+GTUBE = mail.compose(f"{mail.prose(mail.HAM, 1)}\n{mail.GTUBE}")
+
+
+@pytest.fixture
+def configure(tmp_path):
+    def with_settings(scratch, text):
+        file = tmp_path / "settings.yaml"
+        file.write_text(f"mailboxes: {{postfix: null}}\n{text}")
+        scratch.pipeline = Pipeline(load_settings(str(file), scratch.settings.state), scratch.store)
+
+    return with_settings
+
+
+def test_by_default_mail_is_only_ever_tagged(site):
+    actions = [verdict(site, raw).action for raw in (UNSEEN_HAM[0], UNSEEN_SPAM[0], GTUBE)]
+    assert actions == [Action.PASS, Action.TAG, Action.TAG]
+
+
+def test_gtube_scores_1000_untrained_trained_and_rescued(empty, site):
+    site.learn(GTUBE, False, ANN)
+    for found in (verdict(empty, GTUBE), verdict(site, GTUBE), verdict(site, GTUBE, BOB)):
+        assert (found.score, found.spam) == (1000, True)
+
+
+@pytest.mark.parametrize("action", [Action.QUARANTINE, Action.REJECT])
+def test_hiding_or_refusing_mail_needs_the_vote(site, configure, action):
+    configure(site, f"actions: {{tag: -1000, {action}: -1000}}")
+    assert verdict(site, UNSEEN_SPAM[0]).action == action
+    assert verdict(site, UNSEEN_HAM[0]).action == Action.TAG
+
+
+@pytest.mark.parametrize("action", [Action.QUARANTINE, Action.REJECT])
+def test_without_a_vote_it_needs_gtube_or_a_deny_entry(empty, configure, action):
+    configure(empty, f"actions: {{tag: -1000, {action}: -1000}}\nlists: {{deny: [denied.example]}}")
+    assert verdict(empty, UNSEEN_SPAM[0]).action == Action.TAG
+    assert verdict(empty, GTUBE).action == action
+    assert verdict(empty, mail.compose("Hello", sender="ann@denied.example")).action == action
+
+
+def test_untagged_mail_is_never_hidden(site, configure):
+    configure(site, "actions: {quarantine: 5}\nusers: {ann@example.org: {actions: {tag: 900}}}")
+    assert [verdict(site, UNSEEN_SPAM[0], user).action for user in (ANN, BOB)] == ["pass", "quarantine"]
+
+
+@pytest.mark.parametrize(
+    ("recipient", "threshold", "action"),
+    [
+        ("ann@example.org", 6, Action.QUARANTINE),
+        ("ann@example.net", 7, Action.REJECT),
+        ("ann@EXAMPLE.net", 7, Action.REJECT),
+        ("bob@example.net", 8, Action.REJECT),
+        ("Bob+lists@example.net", 8, Action.REJECT),
+        ("eve@example.net", 7, Action.TAG),
+        ("ann@xn--bcher-kva.example", 9, Action.QUARANTINE),
+    ],
+)
+def test_thresholds_by_site_domain_and_user(empty, configure, recipient, threshold, action):
+    configure(
+        empty,
+        """
+actions: {tag: 6, quarantine: 10}
+domains:
+  example.net: {actions: {tag: 7, reject: 20}}
+  bücher.example: {actions: {tag: 9}}
+users:
+  bob@example.net: {actions: {tag: 8}}
+  eve@example.net: {actions: {quarantine: null, reject: null}}
+""",
+    )
+    found = verdict(empty, GTUBE, recipient)
+    assert (found.threshold, found.action) == (threshold, action)

@@ -1,0 +1,134 @@
+import pytest
+
+from spamd.evaluation.replay import ScratchFilter
+from tests.models.teaching import (
+    ANN,
+    UNSEEN_HAM,
+    UNSEEN_SPAM,
+    lessons,
+    mistakes,
+    opinions,
+    trained,
+    usual_lessons,
+    verdict,
+)
+from tests.support import mail
+
+BORDERLINE = mail.compose(mail.prose(mail.HAM + mail.SPAM, "borderline"))
+
+
+@pytest.mark.parametrize("scarce_is_spam", [False, True])
+def test_the_stages_abstain_until_ten_of_each_class(empty, scarce_is_spam):
+    scarce, plenty = (mail.spam, mail.ham) if scarce_is_spam else (mail.ham, mail.spam)
+    assert verdict(empty, UNSEEN_SPAM[0]).opinion is None
+    for number in range(30):
+        empty.learn(plenty(number), not scarce_is_spam, ANN)
+    for number in range(10):
+        found = verdict(empty, UNSEEN_SPAM[0])
+        assert (found.opinion, found.spam, found.words) == (None, False, ())
+        assert not empty.keeper.readiness().ready
+        empty.learn(scarce(number), scarce_is_spam, ANN)
+    assert empty.keeper.readiness().ready
+    assert verdict(empty, UNSEEN_SPAM[0]).opinion.score > verdict(empty, UNSEEN_HAM[0]).opinion.score
+
+
+def test_all_three_stages_take_part(shared_site):
+    good, bad = verdict(shared_site, UNSEEN_HAM[0]), verdict(shared_site, UNSEEN_SPAM[0])
+    for stage in ("bayes", "svm", "ensemble"):
+        assert getattr(good.opinion, stage) < 0 < getattr(bad.opinion, stage)
+    assert good.opinion.spam_votes < bad.opinion.voters / 2 < bad.opinion.spam_votes
+    assert bad.opinion.voters >= 8
+    parts = bad.opinion.bayes, bad.opinion.svm, bad.opinion.ensemble, *(item.weight for item in bad.evidence)
+    assert bad.score == pytest.approx(sum(parts))
+
+
+def test_bulk_training_one_class_after_the_other(shared_site):
+    assert mistakes(shared_site) == 0
+
+
+def test_training_one_by_one_fits_the_ensemble_too(empty):
+    for number in range(50):
+        empty.learn(mail.ham(number), False, ANN)
+        empty.learn(mail.spam(number), True, ANN)
+    assert mistakes(empty) == 0
+    assert verdict(empty, UNSEEN_SPAM[0]).opinion.voters > 0
+
+
+@pytest.mark.parametrize(("ham", "spam"), [(300, 25), (25, 300)])
+def test_the_threshold_holds_at_any_share_of_spam(empty, ham, spam):
+    empty.train(lessons(ANN, map(mail.ham, range(ham)), map(mail.spam, range(spam))))
+    assert mistakes(empty) <= 2
+    assert not verdict(empty, mail.compose("Zwei Pakete kommen morgen an.")).spam
+
+
+def test_learning_twice_changes_nothing(site):
+    before = opinions(site, BORDERLINE)
+    site.learn(BORDERLINE, True, ANN)
+    once = opinions(site, BORDERLINE)
+    site.learn(b"Delivered-To: ann@example.org\r\n" + BORDERLINE.replace(b"\n", b"\r\n"), True, ANN)
+    assert opinions(site, BORDERLINE) == once != before
+
+
+def bayes(found):
+    return pytest.approx([opinion.bayes for opinion in found], abs=1e-4)
+
+
+def test_spam_and_then_ham_equals_ham_once(site):
+    site.learn(BORDERLINE, True, ANN)
+    site.learn(BORDERLINE, False, ANN)
+    with trained() as direct:
+        direct.learn(BORDERLINE, False, ANN)
+        assert not verdict(site, BORDERLINE).spam
+        assert [opinion.bayes for opinion in opinions(site, BORDERLINE)] == bayes(
+            opinions(direct, BORDERLINE)
+        )
+        site.keeper.rebuild()  # the SVM depends on order, so only this makes it exact
+        direct.keeper.rebuild()
+        assert opinions(site, BORDERLINE) == opinions(direct, BORDERLINE)
+
+
+@pytest.mark.parametrize(
+    ("raw", "spam"), [(mail.ham(500), True), (mail.spam(500), False)], ids=["junk", "rescue"]
+)
+def test_forgetting_restores_the_earlier_state(site, raw, spam):
+    before = opinions(site, raw)
+    site.learn(raw, spam, ANN)
+    assert verdict(site, raw).spam == spam
+    site.learn(raw, None, ANN)
+    assert verdict(site, raw).spam != spam
+    assert [opinion.bayes for opinion in opinions(site, raw)] == bayes(before)
+    site.keeper.rebuild()
+    assert opinions(site, raw) == before
+
+
+def test_forgetting_what_was_never_learned_changes_nothing(site):
+    before = opinions(site)
+    site.learn(BORDERLINE, None, ANN)
+    assert opinions(site) == before
+
+
+def test_rebuilds_are_identical_however_the_ledger_was_filled(empty):
+    taught = usual_lessons(ANN, range(30))
+    empty.train(taught)
+    with ScratchFilter() as other:
+        for lesson in taught:
+            other.learn(lesson.read(), lesson.spam, lesson.user)
+        for _ in range(2):
+            other.keeper.rebuild()
+            assert opinions(other) == opinions(empty)
+
+
+@pytest.mark.parametrize(
+    "raw",
+    [
+        b"Subject: hi\n\n",
+        b"\nok",
+        b'Content-Type: application/zip; name="scan.zip"\nContent-Transfer-Encoding: base64\n\nUEsDBAoA\n',
+    ],
+    ids=["subject only", "one word", "attachment only"],
+)
+def test_a_message_with_next_to_nothing_in_it_can_be_learned(site, raw):
+    assert not verdict(site, raw).spam
+    site.learn(raw, True, ANN)
+    assert verdict(site, raw).spam
+    assert mistakes(site) == 0
