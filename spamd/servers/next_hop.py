@@ -12,6 +12,7 @@ from typing import cast
 
 from spamd.errors import TemporaryError
 from spamd.servers.routes import Route
+from spamd.servers.sockets import acknowledge_now
 from spamd.wire.smtp import Reply, parse_replies
 
 CONNECT_SECONDS = 30
@@ -228,13 +229,6 @@ class Connection(asyncio.Protocol):
             if self._timer:
                 self._timer.cancel()
         return NextHopError(self.route, *self.failure)  # if kept, its traceback would keep the message alive
-
-
-def acknowledge_now(transport: asyncio.BaseTransport) -> None:
-    """A peer with Nagle's algorithm on sends the rest only after our ACK, which Linux delays by 40 ms."""
-    connection = transport.get_extra_info("socket")
-    if connection and connection.family != socket.AF_UNIX and not transport.is_closing():
-        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
 
 
 def _in_words(error: OSError) -> str:

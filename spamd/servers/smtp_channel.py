@@ -7,7 +7,7 @@ from typing import cast
 
 from aiosmtpd.smtp import SMTP, TLSSetupException
 
-from spamd.servers.next_hop import acknowledge_now
+from spamd.servers.sockets import acknowledge_now
 from spamd.servers.spool import Spool
 from spamd.wire.smtp import Reply
 from spamd.wire.smtp_data import PIECE, DataDecoder

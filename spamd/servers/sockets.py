@@ -6,6 +6,7 @@ import os
 import socket
 import stat
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from spamd.config.locate import CONTROL_SOCKET
 from spamd.config.servers import Address, Listen
@@ -15,7 +16,25 @@ from spamd.servers.control import short_path
 from spamd.servers.systemd import activated_sockets
 from spamd.store.files import make_state_folder, open_private
 
+if TYPE_CHECKING:
+    from asyncio import BaseTransport
+
 BACKLOG = 1024
+
+
+def acknowledge_now(transport: "BaseTransport") -> None:
+    """A peer with Nagle's algorithm on sends the rest only after our ACK, which Linux delays by 40 ms."""
+    known = transport.get_extra_info("socket")
+    if not known or transport.is_closing():
+        return
+    # uvloop's own setsockopt duplicates the descriptor, at several times this cost.
+    borrowed = socket.SocketType(socket.AF_INET, socket.SOCK_STREAM, 0, known.fileno())
+    try:
+        borrowed.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
+    except OSError:  # a unix socket
+        pass
+    finally:
+        borrowed.detach()
 
 
 def lock_state(state: str) -> int:
