@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import random
 import tempfile
 import time
 from contextlib import contextmanager
@@ -10,7 +11,6 @@ from statistics import median
 
 from benchmarks.common import argument_parser, load, show
 from spamd.config.settings import Settings
-from spamd.models.generation import Generation, current_folder, user_key
 from spamd.models.keeper import Keeper
 from spamd.records import Action, Envelope
 from spamd.store.backup import back_up, restore
@@ -72,7 +72,7 @@ def on_disk(path):
 
 
 def sizes(options, server, folder):
-    """Bytes for each thing kept, indexes included, and the size of a user's model"""
+    """Bytes for each thing kept, indexes included"""
     for name, url in (("SQLite", None), ("PostgreSQL", server.new_schema())):
         settings = Settings(state=str(folder / name), store=url)
         with Store(settings, durable=False) as store:
@@ -94,19 +94,25 @@ def sizes(options, server, folder):
                 store.history.add(verdicts(20_000))
             with growth("a fact", "facts", 2000 * FACTS_EACH):
                 store.facts.put_many(facts(2000))
-    settings = Settings(state=str(folder / "models"))
+
+
+def models(options, server, folder):
+    """Disk space for the site's models, and for each further user by their number of lessons"""
+    settings = Settings(state=str(folder))
     with Store(settings, durable=False) as store:
         labels = labels_of(settings, store, options.corpora, "spamassassin", 4000)
-        depths = {user(depth): depth for depth in (2, 20, 200, 2000)}
-        for name, depth in depths.items():
-            store.ledger.record(name, [labels.pop() for _ in range(depth)])
-        Keeper(settings, store).rebuild()
-        models = Generation(current_folder(settings.state))
-        for name, depth in depths.items():
-            show(
-                f"MB for the model of a user with {depth} lessons",
-                on_disk(Path(models.personal_path(user_key(name)))) / 1e6,
-            )
+
+        def megabytes_with(name, lessons):
+            store.ledger.record(name, lessons)
+            Keeper(settings, store).rebuild()
+            return on_disk(folder / "models") / 1e6
+
+        before = megabytes_with("first", labels)
+        show(f"MB of models for one user with {len(labels)} lessons", before)
+        for depth in (2, 10, 50, 200, 2000):  # of the same mail, so that the site's model does not grow
+            after = megabytes_with(user(depth), random.Random(depth).sample(labels, depth))
+            show(f"MB of models for another user with {depth} lessons", after - before)
+            before = after
 
 
 @contextmanager
@@ -140,28 +146,26 @@ def server_work(server, what, count):
 
 def site(options, server, folder):
     """A site of --users users on PostgreSQL: a new host's catch-up, the server's work, backup and restore"""
-    url, users = server.new_schema(), options.users
+    url, users, lessons = server.new_schema(), options.users, options.users * options.lessons
     first, new = (Settings(state=str(folder / name), store=url) for name in ("first", "new"))
     with Store(first) as store, Store(new) as follower:
         labels = itertools.cycle(labels_of(first, store, options.corpora, "spamassassin", 4000))
         for number in range(users):
-            store.ledger.record(user(number), [next(labels)])
+            store.ledger.record(user(number), list(itertools.islice(labels, options.lessons)))
         store.facts.put_many(facts(users))
         server.sql("VACUUM ANALYZE")
+        show("MB of ledger and facts", (bytes_in(store, "ledger") + bytes_in(store, "facts")) / 1e6)
         keeper = Keeper(new, follower)
         with (
-            server_work(server, "a lesson, read by a new host", users),
-            timed(f"a new host, {users} lessons", users),
+            server_work(server, "a lesson, read by a new host", lessons),
+            timed(f"a new host, {lessons} lessons", lessons),
         ):
             keeper.follow()
         with timed(f"a new host, {users * FACTS_EACH} facts", users * FACTS_EACH):
             follower.refresh(float("inf"))
         show("MB of models on the new host", on_disk(folder / "new" / "models") / 1e6)
-        show(
-            "MB of those that no user owns",
-            (on_disk(folder / "new" / "models") - on_disk(Path(current_folder(new.state), "users"))) / 1e6,
-        )
 
+        keeper.tend(eager=True)  # so that no refit is due during the polls
         with server_work(server, "a host's poll, with nothing new", 1000):
             for _ in range(1000):
                 keeper.tend()
@@ -218,9 +222,10 @@ def lag(options, server, folder):
 
 
 def main():
-    parts = {"sizes": sizes, "site": site, "lag": lag}
+    parts = {"sizes": sizes, "models": models, "site": site, "lag": lag}
     parser = argument_parser(__doc__, parts, default=parts)
     parser.add_argument("--users", type=int, default=20_000, help="for the part `site` (20,000)")
+    parser.add_argument("--lessons", type=int, default=10, help="of each of those users (10)")
     options = parser.parse_args()
     with PrivatePostgresql(
         fsync="on", shared_buffers="128MB", max_wal_size="1GB", autovacuum="off"
