@@ -11,7 +11,7 @@ import smtplib
 import subprocess
 import threading
 import time
-from collections import Counter
+from collections import Counter, deque
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 
@@ -52,13 +52,22 @@ class Traffic:
         self.given_up = False
 
     def send_from(self, first):
-        for number in range(first, 10**9, SENDERS):
-            if self.given_up or (number >= MESSAGES and self.may_end.is_set()):
+        """A deferred message holds up no others: while the disk is full, a large one is always deferred."""
+        number, queue = first, deque()
+        while not self.given_up:
+            if number < MESSAGES or not self.may_end.is_set():
+                queue.append(number)
+                number += SENDERS
+            if not queue:
                 return
-            while not self.given_up and (code := self.attempt(number)) // 100 == 4:
-                self.deferrals.append(number)
-                time.sleep(0.2)
-            self.answers[number] = code
+            for _ in range(min(2, len(queue))):
+                current = queue.popleft()
+                if (code := self.attempt(current)) // 100 == 4:
+                    self.deferrals.append(current)
+                    queue.append(current)
+                    time.sleep(0.1)
+                else:
+                    self.answers[current] = code
             if number >= MESSAGES:  # only a trickle for the faults that remain
                 time.sleep(0.1)
 
