@@ -25,7 +25,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise SpamdError(f"{target} holds the originals; name another folder")
     record = target / RECORD
     written_before = set(record.read_text().split()) if record.exists() else set()
-    checksums = []
+    checksums, report = [], []
     for original in sorted(path for name in FOLDERS for path in (source / name).rglob("*") if path.is_file()):
         name = original.relative_to(source)
         content = original.read_bytes().replace(SHIPPED_BIN, bin_folder)
@@ -33,14 +33,15 @@ def run(arguments: argparse.Namespace) -> int:
         path = target / name
         present = path.read_bytes() if path.exists() else None
         if present == content:
-            print(f"current  {path}")
+            report.append(f"current  {path}")
         elif present is None or _checksum(name, present) in written_before:
             _write(path, content)
-            print(f"wrote    {path}")
+            report.append(f"wrote    {path}")
         else:
             _write(path.with_name(path.name + ".new"), content)
-            print(f"kept     {path} (edited; the shipped version is in {path.name}.new)")
+            report.append(f"kept     {path} (edited; the shipped version is in {path.name}.new)")
     record.write_text("".join(f"{checksum}\n" for checksum in checksums))
+    print(*report, sep="\n")  # last, so that a closed pipe cannot cut the work short
     return 0
 
 

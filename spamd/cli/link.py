@@ -6,6 +6,7 @@ import time
 
 from spamd.config.loading import load_settings
 from spamd.config.settings import Settings
+from spamd.config.web import PAGE_URL
 from spamd.errors import ConfigError, SpamdError
 from spamd.mailboxes.users import Users
 from spamd.servers.running import running_listeners
@@ -55,8 +56,8 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _page_url(settings: Settings, flag: str | None) -> str:
-    if flag and not flag.lower().startswith(("http://", "https://")):
-        raise SpamdError("--url must start with http:// or https://")
+    if flag and not PAGE_URL.fullmatch(flag):
+        raise SpamdError("--url should look like https://mail.example.org/spam/")
     if url := flag or settings.web.url:
         return url
     listener = (running_listeners(settings.state) or settings.listen.addresses(settings.file)).get("web")

@@ -8,7 +8,7 @@ from msgspec import Meta
 
 from spamd.config.section import Section
 
-_URL = re.compile(r"https?://(?:[\w.-]+|\[[0-9a-f:.]+\])(?::\d{1,5})?(?:/[\w.~%/-]*)?", re.I)
+PAGE_URL = re.compile(r"https?://(?:[\w.-]+|\[[0-9a-f:.]+\])(?::\d{1,5})?(?:/[\w.~%/-]*)?", re.I)
 _ADDRESS = re.compile(r"[\w.+=-]+@[\w-]+(?:\.[\w-]+)*", re.A)
 
 
@@ -19,7 +19,7 @@ class Web(Section, frozen=True):
     metrics_from: tuple[str, ...] = ("127.0.0.0/8", "::1")
 
     def __post_init__(self) -> None:
-        if self.url is not None and not _URL.fullmatch(self.url):
+        if self.url is not None and not PAGE_URL.fullmatch(self.url):
             raise ValueError(f"url: '{self.url}' should look like https://mail.example.org/spam/")
         if self.digest_from is not None and not _ADDRESS.fullmatch(self.digest_from):
             raise ValueError(

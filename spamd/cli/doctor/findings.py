@@ -1,5 +1,6 @@
 """What a check is given, and what it reports."""
 
+from contextlib import suppress
 from typing import Any, Literal, Self
 
 from msgspec import Struct
@@ -22,7 +23,9 @@ class Site(Struct, frozen=True):
 
     @classmethod
     def of(cls, settings: Settings) -> Self:
-        listeners = running_listeners(settings.state) or settings.listen.addresses(settings.file)
+        listeners = settings.listen.addresses(settings.file)
+        with suppress(OSError):  # the check of permissions reports it
+            listeners = running_listeners(settings.state) or listeners
         scopes: list[Any] = [settings.actions, settings.outgoing]
         scopes += [own.actions for own in (*settings.domains.values(), *settings.users.values())]
         # After the queue, and among mixed verdicts, a rejection becomes quarantine too.

@@ -8,17 +8,22 @@ from msgspec.structs import replace
 
 from spamd.checks.blocklists import probe
 from spamd.cli.doctor.findings import Finding, Site, fail, ok, skip, warn
-from spamd.config.servers import Address
+from spamd.config.servers import Address, Listen
 from spamd.errors import SpamdError
 from spamd.servers.control import Control, NoDaemon, short_path
 from spamd.servers.next_hop import Connection
-from spamd.servers.routes import Route, release_route
+from spamd.servers.routes import Route, reaches, release_route
 
 PATIENCE_SECONDS = 10
 GTUBE_MAIL = (
     b"Subject: spamd-filter doctor\n\nXJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X\n"
 )
 _SEE_LOG = "read `journalctl -u spamd-filter`, then `systemctl restart spamd-filter`"
+_RESOLVER_FIX = (
+    "`apt install unbound` puts one on 127.0.0.1, or use a nameserver of /etc/resolv.conf; "
+    "until then mail waits for dns.timeout, and no sender is verified"
+)
+_LIST_FIX = "resolve with an Unbound of your own that has no forwarder, or take the entry out of dns.lists"
 
 
 def daemon(site: Site) -> Iterator[Finding]:
@@ -33,11 +38,25 @@ def daemon(site: Site) -> Iterator[Finding]:
     text = f"GTUBE scored {score:g}"
     yield ok(text) if score >= 1000 else fail(f"{text}, not 1000", _SEE_LOG)
     for name, address in site.listeners.items():
+        if name == "control":  # GTUBE went that way
+            continue
         try:
             _connect(address)
             yield ok(f"{name} listens on {address}")
         except OSError as error:
             yield fail(f"{name} does not answer on {address}: {error.strerror or error}", _SEE_LOG)
+    yield from _unopened(site)
+
+
+def _unopened(site: Site) -> Iterator[Finding]:
+    if site.settings.listen == Listen():
+        return
+    for name, address in site.settings.listen.addresses(site.settings.file).items():
+        if name not in site.listeners or not reaches(address, site.listeners[name]):
+            yield warn(
+                f"listen.{name} is {address}, but the daemon did not open that",
+                "restart it, with no listener flags; a reload does not change listeners",
+            )
 
 
 def _connect(address: Address) -> None:
@@ -54,11 +73,11 @@ def resolver(site: Site) -> Iterator[Finding]:
     if not dns.resolvers:
         yield skip("none is set in dns.resolvers, so SPF, DKIM, DMARC and DNS lists are off")
         return
-    fix = "name a recursive resolver of your own, such as Unbound with no forwarder, in dns.resolvers"
-    faults = [fail(problem, fix) for problem in asyncio.run(probe(dns))]
-    yield from faults or [
-        ok(f"{', '.join(dns.resolvers)} answers{', and so do the lists' * bool(dns.lists)}")
-    ]
+    problems = asyncio.run(probe(dns))
+    for problem in problems:
+        yield fail(problem, _RESOLVER_FIX if problem.startswith("the resolver") else _LIST_FIX)
+    if not problems:
+        yield ok(f"{', '.join(dns.resolvers)} answers{', and so do the lists' * bool(dns.lists)}")
 
 
 def next_hop(site: Site) -> Iterator[Finding]:
@@ -85,7 +104,12 @@ async def _greet(route: Route) -> str:
 
 def web(site: Site) -> Iterator[Finding]:
     url = site.settings.web.url
-    if url and url.lower().startswith("http:"):
+    if url and "web" not in site.listeners:
+        yield warn(
+            f"links point to {url}, but this daemon serves no page",
+            "set listen.web and restart, unless another host serves it",
+        )
+    elif url and url.lower().startswith("http:"):
         yield warn(f"{url} sends mail and sign-in links unencrypted", "serve it by HTTPS, as in conf/nginx/")
     elif url:
         yield ok(f"links point to {url}")

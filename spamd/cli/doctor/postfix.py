@@ -10,7 +10,7 @@ from contextlib import suppress
 
 from spamd.cli.doctor.findings import Finding, Site, fail, ok, skip, warn
 from spamd.config.locate import beside
-from spamd.config.servers import Address, parse_address
+from spamd.config.servers import DEFAULT_MILTER, Address, parse_address
 from spamd.errors import SpamdError
 from spamd.servers.routes import reaches, release_route
 
@@ -22,6 +22,7 @@ _HOOKS = {
     "smtp": ("smtpd_proxy_filter", "content_filter"),
     "lmtp": ("virtual_transport", "mailbox_transport"),
 }
+_PORTS = {"smtp": 25, "smtps": 465, "submissions": 465, "submission": 587}
 _SNIPPETS = {"smtp": "proxy.master.cf", "lmtp": "lmtp.main.cf"}
 
 
@@ -33,27 +34,37 @@ def postfix(site: Site) -> Iterator[Finding]:
     if not (main_cf and postconf and os.path.exists(main_cf)):
         yield skip("not found on this host (mailboxes.postfix names its main.cf)")
         return
+    services, transports = _read(postconf, os.path.dirname(main_cf))
+    hooks = {name: _hooks_to(listeners, service) for name, service in services.items()}
+    yield from _dead_milter(listeners, services)
     if not listeners:
         yield skip("the daemon has no listener for it")
         return
-    services = _smtp_services(postconf, os.path.dirname(main_cf))
-    hooked = False
-    for name, service in services.items():
-        hooks = _hooks_to(listeners, service)
-        hooked |= bool(hooks)
-        if len(hooks) > 1:
-            yield warn(f"{name} filters mail twice, by {' and '.join(hooks)}", "remove one of them")
-        elif hooks:
-            yield ok(f"{name} uses the filter by {hooks[0]}")
-        if "smtpd_milters" in hooks:
-            yield from _milter_faults(name, service)
-    if not hooked:
+    if not any(hooks.values()):
         yield fail("no service hands mail to the filter", _how_to_hook(listeners, services))
+        return
+    for name, service in services.items():
+        if len(hooks[name]) > 1:
+            yield warn(f"{name} filters mail twice, by {' and '.join(hooks[name])}", "remove one of them")
+        elif hooks[name]:
+            yield ok(f"{name} uses the filter by {hooks[name][0]}")
+        elif _delivers_from_outside(service):
+            yield fail(f"{name} takes mail past the filter", "correct its -o options in master.cf")
+        if "smtpd_milters" in hooks[name]:
+            yield from _milter_faults(name, service)
+        transport = service["content_filter"].partition(":")[0]
+        if "content_filter" in hooks[name] and f"{transport}/unix" not in transports:
+            yield fail(
+                f"master.cf has no transport '{transport}', so mail from {name} stays in the queue",
+                "add conf/postfix/transport.master.cf to master.cf, then `postfix reload`",
+            )
     if site.holds_mail or "smtp" in listeners:
-        yield from _loops(release_route(settings).address, listeners, services)
+        yield from _loops(release_route(settings).address, hooks, services)
 
 
-def _smtp_services(postconf: str, folder: str) -> dict[str, Service]:
+def _read(postconf: str, folder: str) -> tuple[dict[str, Service], set[str]]:
+    """The services that run smtpd, and the names of all services."""
+
     def ask(option: str) -> dict[str, str]:
         done = subprocess.run(
             [postconf, "-c", folder, option], capture_output=True, text=True, errors="replace"
@@ -68,7 +79,21 @@ def _smtp_services(postconf: str, folder: str) -> dict[str, Service]:
     for key, value in (ask("-xF") | ask("-xP")).items():
         name, _, field = key.rpartition("/")
         services[name][field] = value
-    return {name: service for name, service in services.items() if service["command"].split()[0] == "smtpd"}
+    smtpds = {name: service for name, service in services.items() if service["command"].split()[0] == "smtpd"}
+    return smtpds, set(services)
+
+
+def _address(service: Service) -> Address:
+    """The port is 0 for a unix socket."""
+    host, _, port = service["service"].rpartition(":")
+    number = int(port) if port.isdecimal() else _PORTS.get(port, 0)
+    return Address(host.strip("[]") or "0.0.0.0", number)
+
+
+def _delivers_from_outside(service: Service) -> bool:
+    """postscreen hands over by "pass". Mail that goes to another filter first may meet ours on its return."""
+    public = service["type"] == "pass" or _address(service).port == 25
+    return public and not (service["smtpd_proxy_filter"] or service["content_filter"])
 
 
 def _hooks_to(listeners: dict[str, Address], service: Service) -> list[str]:
@@ -82,6 +107,8 @@ def _hooks_to(listeners: dict[str, Address], service: Service) -> list[str]:
 
 def _targets(service: Service, parameter: str) -> Iterator[Address]:
     """The sockets that a parameter names, as this service reaches them."""
+    if parameter == "smtpd_milters" and "no_milters" in service["receive_override_options"]:
+        return
     queue = service["queue_directory"]
     chrooted = service["chroot"] == "y" and parameter.startswith("smtpd_")
     for word in re.findall(r"[^\s,{}]+", service.get(parameter, "")):
@@ -93,7 +120,24 @@ def _targets(service: Service, parameter: str) -> Iterator[Address]:
                 yield parse_address(target)
 
 
+def _dead_milter(listeners: dict[str, Address], services: dict[str, Service]) -> Iterator[Finding]:
+    """Naming any other listener closes the default one, which Postfix may still expect."""
+    default = parse_address(DEFAULT_MILTER)
+    if "milter" in listeners and reaches(default, listeners["milter"]):
+        return
+    if any(_hooks_to({"milter": default}, service) for service in services.values()):
+        yield fail(
+            f"smtpd_milters names {default}, where the daemon has no milter",
+            f"set listen.milter to {default} and restart the daemon, or correct smtpd_milters",
+        )
+
+
 def _milter_faults(name: str, service: Service) -> Iterator[Finding]:
+    if service["smtpd_proxy_filter"]:
+        yield fail(
+            f"{name} has an smtpd_proxy_filter, so its milters see no message",
+            "move smtpd_milters to the service that takes mail back from that filter",
+        )
     if service["milter_protocol"] != "6":
         yield warn(f"{name} uses an old milter protocol", "postconf milter_protocol=6 && postfix reload")
     if service["milter_default_action"] == "reject":
@@ -117,15 +161,14 @@ def _how_to_hook(listeners: dict[str, Address], services: dict[str, Service]) ->
     return f"add {address} to smtpd_milters in main.cf, then `postfix reload`"
 
 
-def _loops(relay: Address, listeners: dict[str, Address], services: dict[str, Service]) -> Iterator[Finding]:
+def _loops(relay: Address, hooks: dict[str, list[str]], services: dict[str, Service]) -> Iterator[Finding]:
     for name, service in services.items():
-        host, _, port = service["service"].rpartition(":")
-        port = {"smtp": "25", "submission": "587"}.get(port, port)
-        if port.isdecimal() and reaches(relay, Address(host.strip("[]") or "0.0.0.0", int(port))):
-            if hooks := [hook for hook in _hooks_to(listeners, service) if hook not in _HOOKS["lmtp"]]:
-                yield fail(
-                    f"mail that the filter hands back to {name} is filtered again, by {hooks[0]}",
-                    "relay to the port of conf/postfix/release.master.cf, with all of its lines",
-                )
-            elif "lmtp" not in listeners:
-                yield ok(f"{name} takes mail back unfiltered")
+        if not reaches(relay, _address(service)):
+            continue
+        if again := [hook for hook in hooks[name] if hook not in _HOOKS["lmtp"]]:
+            yield fail(
+                f"mail that the filter hands back to {name} is filtered again, by {again[0]}",
+                "relay to the port of conf/postfix/release.master.cf, with all of its lines",
+            )
+        elif not hooks[name]:
+            yield ok(f"{name} takes mail back unfiltered")

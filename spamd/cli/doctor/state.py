@@ -17,17 +17,16 @@ from spamd.store.store import Store
 
 LEAST_FREE_MEGABYTES = 500
 STALE_TRAINING_DAYS = 30
+_START = "start the daemon, which makes it, or correct --state or --config"
 _PASSWORD = re.compile(r"://[^/@]*:[^/@]+@|[?&]password=")
 
 
 def permissions(site: Site) -> Iterator[Finding]:
     state = Path(site.settings.state)
     if not state.exists():
-        yield fail(
-            f"there is no state folder {state}", "start the daemon, which makes it, or correct --state"
-        )
+        yield fail(f"there is no state folder {state}", _START)
         return
-    if not os.access(state, os.R_OK | os.W_OK | os.X_OK):
+    if not _may_use(state):
         yield fail(f"you may not use {state}", "run this as root (sudo) or as the folder's owner")
         return
     faults = [*_folder_faults(state), *_settings_faults(site, state.stat())]
@@ -55,7 +54,9 @@ def _folder_faults(state: Path) -> Iterator[Finding]:
     if foreign:
         yield fail(f"{foreign[0]} does not belong to {_owner(state)}", f"chown -R {_owner(state)} {quoted}")
     if exposed:
-        yield fail(f"other users can open {exposed[0]}", f"chmod go= {shlex.join(map(str, exposed))}")
+        # Not by name: SQLite keeps making side files with the mode of their database.
+        fix = f"find {quoted}/ -mindepth 1 -maxdepth 1 ! -type s -exec chmod go= {{}} +"
+        yield fail(f"other users can open {exposed[0]}", fix)
     if folder.st_mode & 0o022:
         yield fail(f"other users can write in {state}", f"chmod go-w {quoted}")
 
@@ -82,8 +83,11 @@ def _owner(path: Path) -> str:
 
 
 def store(site: Site) -> Iterator[Finding]:
-    if not _usable(site):
+    if not _may_use(site.settings.state):
         yield skip("needs the state folder")
+        return
+    if not Store.exists(site.settings):
+        yield fail(f"there is none in {site.settings.state}", _START)
         return
     try:
         with Store(site.settings) as opened:
@@ -101,7 +105,7 @@ def store(site: Site) -> Iterator[Finding]:
 
 def models(site: Site) -> Iterator[Finding]:
     if not _usable(site):
-        yield skip("need the state folder")
+        yield skip("need the store")
         return
     from spamd.models.keeper import Keeper  # slow to import
 
@@ -113,13 +117,13 @@ def models(site: Site) -> Iterator[Finding]:
     else:
         yield warn(
             f"{learned}; content is not judged until there are {readiness.needed} of each",
-            "spamd-train --user NAME --maildir ~NAME/Maildir",
+            "spamd-train --all-users, or see docs/training.md",
         )
 
 
 def training(site: Site) -> Iterator[Finding]:
     if not _usable(site):
-        yield skip("needs the state folder")
+        yield skip("needs the store")
         return
     with Store(site.settings) as opened:
         last = opened.ledger.counts().last_learned_at
@@ -132,5 +136,9 @@ def training(site: Site) -> Iterator[Finding]:
 
 
 def _usable(site: Site) -> bool:
-    """Opening the store would make a missing folder, and for the wrong owner."""
-    return os.access(site.settings.state, os.R_OK | os.W_OK | os.X_OK)
+    """Opening the store would make a missing one, perhaps in the wrong place or for the wrong owner."""
+    return _may_use(site.settings.state) and Store.exists(site.settings)
+
+
+def _may_use(folder: str | Path) -> bool:
+    return os.access(folder, os.R_OK | os.W_OK | os.X_OK)
