@@ -45,7 +45,11 @@ class Store:
 
     @staticmethod
     def exists(settings: Settings) -> bool:
-        return bool(settings.store) or os.path.exists(os.path.join(settings.state, "ledger.sqlite"))
+        """False only if there is surely none: a folder that is closed to us may hold one."""
+        try:
+            return bool(settings.store or os.stat(os.path.join(settings.state, "ledger.sqlite")))
+        except OSError as error:
+            return isinstance(error, PermissionError)
 
     def part(self, part: str) -> Database:
         """The connection that has this one of `schema.PARTS`."""

@@ -15,7 +15,7 @@ from spamd.servers.release import release, send
 from spamd.store.quarantine import Hold
 from spamd.store.store import Store
 from tests.proxy.site import HOLDS, PEST, REJECTS, USERS, Client, gtube, held, pest
-from tests.support.commands import FILTER
+from tests.support.commands import FILTER, run
 from tests.support.daemon import Daemon
 from tests.support.sink import Sink
 
@@ -104,6 +104,13 @@ def test_a_mistake_is_named_and_changes_nothing(daemon, store, hold, words, stat
     hold(pest())
     assert complaint in daemon.filter("quarantine", *words, status=status).stderr
     assert store.quarantine.count() == 1
+
+
+@pytest.mark.parametrize(("words", "status"), [(["list", "--json"], 0), (["release", "--all"], 1)])
+def test_a_folder_without_a_store_is_named_and_not_made(tmp_path, words, status):
+    done = run(FILTER, "--state", tmp_path / "typo", "quarantine", *words, status=status)
+    assert (done.stdout, done.stderr) == ("", f"Nothing is held: there is no store in {tmp_path}/typo.\n")
+    assert not (tmp_path / "typo").exists()
 
 
 def test_no_control_character_reaches_the_terminal(daemon, hold):

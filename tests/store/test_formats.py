@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 import sqlite3
 from contextlib import closing
 
@@ -22,6 +23,7 @@ from spamd.servers.holding import verdict_of
 from spamd.store import schema
 from spamd.store.backup import back_up, restore
 from spamd.store.export import export
+from spamd.store.store import Store
 from tests.store.make_sample import FORMATS, HELD, USER
 from tests.store.samples import fill
 
@@ -160,3 +162,15 @@ def test_a_damaged_file_is_named_and_left_alone(open_store, tmp_path):
 def test_the_files_are_private(open_store, tmp_path):
     fill(open_store(None), "alice")
     assert {path.stat().st_mode & 0o777 for path in (tmp_path / "state").iterdir()} == {0o600}
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as another login")
+def test_a_store_that_is_closed_to_us_is_not_taken_for_none(open_store, tmp_path):
+    settings = Settings(state=str(tmp_path / "state"))
+    assert not Store.exists(settings)
+    open_store(None)
+    os.seteuid(65534)
+    try:
+        assert Store.exists(settings)
+    finally:
+        os.seteuid(0)
