@@ -1,5 +1,7 @@
 """Every setting. `conf/spamd-filter.yaml` describes them."""
 
+import re
+from collections import Counter
 from ipaddress import ip_network
 from typing import Annotated
 
@@ -9,7 +11,7 @@ from spamd.config.actions import Actions, OutgoingActions, Overrides
 from spamd.config.delivery import Proxy, Quarantine
 from spamd.config.mailboxes import Mailboxes
 from spamd.config.section import Section
-from spamd.config.senders import Authentication, Dns, Lists
+from spamd.config.senders import Authentication, Dns, Lists, ascii_domain
 from spamd.config.servers import Daemon, Headers, Listen, Log, Milter, Spamc
 from spamd.config.web import Web
 
@@ -55,3 +57,14 @@ class Settings(Section, frozen=True):
                 raise ValueError(f"trusted_relays: '{relay}' is not an address or a network") from None
         if self.store and not self.store.startswith(("postgresql://", "postgres://")):
             raise ValueError("store: expected a postgresql:// URL; leave it out for SQLite")
+        # An entry that can match no recipient would be passed over in silence.
+        for domain in self.domains:
+            if not ascii_domain(domain.removeprefix("@")):
+                raise ValueError(f"domains: {domain!r} is not one domain, such as example.org")
+        for user in self.users:
+            if not re.fullmatch(r"[^@*,\s]+(@[^@*,\s]+)?", user):
+                raise ValueError(f"users: {user!r} is not one address or login; a domain goes under domains")
+        for key, names in (("domains", self.domains), ("users", self.users)):
+            spellings = Counter(name.lower().removeprefix("@") for name in names)
+            if len(spellings) < len(names):
+                raise ValueError(f"{key}: {spellings.most_common(1)[0][0]!r} is set twice")

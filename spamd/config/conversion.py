@@ -1,0 +1,129 @@
+"""Gives the file's text the types that the settings declare. A refusal is a ValueError that names the key."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from msgspec import inspect as types
+
+from spamd.config.settings import Settings
+
+_TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+
+
+def to_settings(document: dict[str, Any]) -> Settings:
+    settings: Settings = _convert(document, types.type_info(Settings), "")
+    return settings
+
+
+def _convert(value: Any, expected: types.Type, key: str, nullable: bool = False) -> Any:
+    match expected:
+        case types.UnionType():
+            nullable = expected.includes_none
+            return None if value is None else _convert(value, expected.types[0], key, nullable)
+        case types.StructType():
+            return _section(_mapping(value, key), expected, key)
+        case types.DictType():
+            named = _mapping(value, key).items()
+            return {name: _convert(item, expected.value_type, f"{key}.{name}") for name, item in named}
+        case types.VarTupleType():
+            if isinstance(value, str):  # as Postfix writes a list
+                value = [item.strip() for item in value.split(",") if item.strip()]
+            items = value if isinstance(value, list) else [value]
+            return tuple(_convert(item, expected.item_type, key) for item in items if item is not None)
+    if isinstance(value, str) and (converted := _scalar(value, expected)) is not None:
+        return converted
+    # Text is never quoted back, as it may hold a password.
+    found = f", not {value!r}" if isinstance(value, str) and not isinstance(expected, types.StrType) else ""
+    raise ValueError(f"{key}: expected {_describe(expected)}{' or null' if nullable else ''}{found}")
+
+
+def _mapping(value: Any, key: str) -> dict[str, Any]:
+    if not isinstance(value, dict | None) or not all(isinstance(name, str) for name in value or ()):
+        raise ValueError(f"{key or 'the file'}: expected 'name: value' lines, with a space after each colon")
+    return value or {}
+
+
+def _section(given: dict[str, Any], expected: types.StructType, key: str) -> Any:
+    prefix = f"{key}." if key else ""
+    fields = _fields(expected)
+    values = {}
+    for name, value in given.items():
+        if name not in fields:
+            raise ValueError(_unknown(name, expected, prefix))
+        kind = fields[name].type
+        # A key with nothing under it, or only comments, keeps its default.
+        if value is not None or (isinstance(kind, types.UnionType) and kind.includes_none):
+            values[name] = _convert(value, kind, prefix + name)
+    for name, field in fields.items():
+        if field.required and name not in values:
+            raise ValueError(f"{key}: an entry has no '{name}'")
+    try:
+        return expected.cls(**values)
+    except ValueError as error:
+        own_key = str(error).partition(":")[0] in fields
+        raise ValueError(f"{prefix}{error}" if own_key or not key else f"{key}: {error}") from None
+
+
+def _fields(section: types.StructType) -> dict[str, types.Field]:
+    return {field.name: field for field in section.fields if (section.cls, field.name) != (Settings, "file")}
+
+
+def _scalar(text: str, expected: types.Type) -> Any:
+    """None if the text is no such value."""
+    match expected:
+        case types.BoolType():
+            return _TRUTH.get(text.lower())
+        case types.LiteralType():
+            return text.lower() if text.lower() in expected.values else None
+        case types.IntType() | types.FloatType():
+            with suppress(ValueError):
+                number = int(text) if isinstance(expected, types.IntType) else float(text)
+                low, high = _bounds(expected)
+                if low <= number <= high and number != expected.gt:
+                    return number
+            return None
+    # A word processor's quotation marks would become part of the value.
+    return text if text.isprintable() and not text.startswith(("“", "„", "‘", "«")) else None
+
+
+def _bounds(number: types.IntType | types.FloatType) -> tuple[float, float]:
+    low = number.gt if number.ge is None else number.ge
+    return low or 0, 10**9 if number.le is None else number.le
+
+
+def _describe(expected: types.Type) -> str:
+    match expected:
+        case types.BoolType():
+            return "true or false"
+        case types.LiteralType():
+            return "one of " + ", ".join(map(str, expected.values))
+        case types.IntType() | types.FloatType():
+            low, high = _bounds(expected)
+            kind = "a whole number" if isinstance(expected, types.IntType) else "a number such as 2.5,"
+            return f"{kind} {f'from {low} to' if expected.gt is None else f'above {low} and up to'} {high}"
+    return 'one line of text (in plain "quotes" if it has brackets or a colon)'
+
+
+def _unknown(name: str, section: types.StructType, prefix: str) -> str:
+    from difflib import SequenceMatcher
+
+    if "\xa0" in name:
+        return (
+            f"{prefix + name!r} holds a no-break space, as text copied from a web page may; retype the line"
+        )
+
+    def likeness(path: str) -> float:
+        return max(SequenceMatcher(None, name.lower(), text).ratio() for text in (path, path.split(".")[-1]))
+
+    nearest = max(sorted(_paths(section), key=lambda path: path.count(".")), key=likeness)
+    hint = ", written as indented lines" if "." in nearest else ""
+    return f"unknown setting {prefix + name!r}; the nearest valid name is {prefix + nearest!r}{hint}"
+
+
+def _paths(section: types.StructType) -> Iterator[str]:
+    """Deeper names too, since a key that has lost its indentation lands above its section."""
+    for name, field in _fields(section).items():
+        yield name
+        if isinstance(field.type, types.StructType):
+            yield from (f"{name}.{path}" for path in _paths(field.type))
