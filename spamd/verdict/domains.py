@@ -22,9 +22,13 @@ _TWINS = dict(
 _TO_LATIN = str.maketrans({**_TWINS, **dict.fromkeys(map(chr, range(0x300, 0x370)))})
 _SAME_SHAPE = str.maketrans("01i35", "olles")
 _REPEATED = re.compile(r"(.)(?=\1)")
-_FOREIGN_TWIN = "[{}]".format("".join(letter + letter.upper() for letter in _TWINS if letter > "\u0370"))
-_LATIN = "[A-HJ-Za-hj-z]"  # Ukrainian and Belarusian writers often type a Latin i
-MIXED_SCRIPTS = re.compile(f"{_LATIN}{_FOREIGN_TWIN}|{_FOREIGN_TWIN}{_LATIN}")
+_FOREIGN = "".join(letter + letter.upper() for letter in _TWINS if letter > "\u0370")
+_SYMBOLS = "αγεηικνορτυχω"  # science writes them beside capitals: TNFα
+_BESIDE_CAPITALS = "".join(letter for letter in _FOREIGN if letter not in _SYMBOLS)
+# Not i: Ukrainian and Belarusian writers often type a Latin one.
+MIXED_SCRIPTS = re.compile(
+    f"[a-hj-z][{_FOREIGN}]|[{_FOREIGN}][a-hj-z]|[A-HJ-Z][{_BESIDE_CAPITALS}]|[{_BESIDE_CAPITALS}][A-HJ-Z]"
+)
 
 _ONE_SOUND = re.compile(r"t?sch|[cgpstwzk]h|[cs]z|rz|ck|ng|https?|html|(.)\1+")
 _CONSONANTS = re.compile(r"[b-df-hj-np-tv-xz]{6}")

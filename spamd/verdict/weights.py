@@ -14,6 +14,7 @@ WEIGHTS = {
     "NAME_MENTIONS_BRAND": 1.5,
     "NAME_FACELESS": 1.0,
     "FOOTER_POSES_AS_BRAND": 1.5,
+    "BRAND_NOT_LINKED": 1.0,
     "FREEMAIL_OFFICIAL": 2.0,
     "FROM_RANDOM_DOMAIN": 2.0,
     "FROM_ANONYMOUS_HOST": 2.0,
@@ -31,7 +32,6 @@ WEIGHTS = {
     "BROKEN_UP_WORDS": 1.0,
     "FAKE_REPLY": 1.5,
     "MALFORMED_DATE": 1.5,
-    "MALFORMED_SENDER": 1.5,
     "UNDISCLOSED_RECIPIENTS": 1.0,
     "SUBJECT_NAMES_ADDRESS": 1.0,
     # Links
@@ -50,7 +50,7 @@ WEIGHTS = {
     "HIDDEN_FILLER": 2.0,
     "IMAGE_ONLY": 1.0,
     "HTML_FORM": 0.3,
-    "HTML_PASSWORD_FIELD": 3.0,
+    "HTML_PASSWORD_FIELD": 2.5,
     "HTML_SCRIPT": 0.2,
     "HTML_REDIRECT": 1.5,
     "ATTACHMENT_PROGRAM": 3.5,
@@ -66,7 +66,7 @@ WEIGHTS = {
     "WORDS_CALL_BACK": 2.0,
     "WORDS_NO_NAME": 0.5,
     # What the reader met
-    "ZERO_WIDTH": 1.0,
+    "ZERO_WIDTH": 0.5,  # shops use it to keep their name from being made a link
     "HIDDEN_TEXT": 0.0,  # nearly every newsletter hides its preview line
     "BROKEN_MIME": 0.5,
     "LIMIT_DEPTH": 2.0,
@@ -96,6 +96,15 @@ WEIGHTS = {
     "ALLOW_LISTED": -100.0,
     "DENY_LISTED": 100.0,
 }
+
+# Honest shops and newsletters do these things. They do not count where the links lead to the sender or
+# through a click counter, unless other signs make the message suspect.
+HABITS = frozenset(
+    """NAME_OTHER_ADDRESS NAME_MENTIONS_BRAND FOOTER_POSES_AS_BRAND REPLY_TO_FREEMAIL STYLED_LETTERS
+    BROKEN_UP_WORDS FAKE_REPLY MALFORMED_DATE SUBJECT_NAMES_ADDRESS LINK_SHOWS_OTHER_DOMAIN
+    LINK_SITE_INTERNALS LINK_CARRIES_ADDRESS LINK_SHORTENED LINK_ABUSED_SUFFIX LINK_MAILS_FREEMAIL
+    IMAGE_ONLY ATTACHMENT_WEB_PAGE ATTACHMENT_ACTIVE_PAGE""".split()
+)
 
 
 def evidence(name: str, detail: str = "") -> Evidence:

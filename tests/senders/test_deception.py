@@ -7,25 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spamd.config.settings import Settings
-from spamd.message.reader import MessageReader
 from spamd.records import SPAM_SCORE, Attachment, Link, Message
 from spamd.verdict.deception import deception
-from spamd.verdict.weights import WEIGHTS
+from spamd.verdict.weights import HABITS, WEIGHTS
+from tests.senders.writing import link, mail, read, weights
 
-read = MessageReader(Settings()).read
-TEXT = "<p>Here are the notes from last week, with the figures that you asked for.</p>"
 FILLER = " ".join(f"word{number}" for number in range(200))
-
-
-def mail(sender="Shop <news@shop.example>", body="", subject="Notes", text=TEXT, **fields):
-    fields = {"to": "user@northwind.example", "content_type": "text/html; charset=utf-8"} | fields
-    header = "".join(f"{name.replace('_', '-')}: {value}\n" for name, value in fields.items())
-    return f"From: {sender}\nSubject: {subject}\n{header}\n{text}{body}".encode()
-
-
-def link(target, text="Open"):
-    return f'<a href="{target}">{text}</a>'
 
 
 def linking(target, text="Open", **options):
@@ -34,13 +21,13 @@ def linking(target, text="Open", **options):
     return mail(body=link(target, text) + " " + link(f"https://{home}/"), **options)
 
 
+def abroad(target="https://other.example/", text="Open", **options):
+    return mail(body=link(target, text), **options)
+
+
 def attaching(name, content="", kind="application/octet-stream"):
     parts = f'--b\n\nSee the file.\n--b\nContent-Type: {kind}; name="{name}"\n\n{content}\n--b--\n'
     return mail(text=parts, content_type="multipart/mixed; boundary=b")
-
-
-def weights(raw):
-    return {item.name: item.weight for item in deception(read(raw))}
 
 
 SIGNS = [
@@ -52,13 +39,13 @@ SIGNS = [
     ("NAME_POSES_AS_BRAND FREEMAIL_OFFICIAL", mail("Apple Support <x@gmail.com>")),
     ("NAME_POSES_AS_BRAND DISGUISED_LETTERS", mail("Аmаzоn <x@other.example>")),
     ("NAME_MENTIONS_BRAND", mail("Payroll via DocuSign <x@other.example>")),
-    (
-        "NAME_MENTIONS_BRAND",
-        mail("Netflix <x@agency.example>", link("https://www.netflix.com/"), list_id="<a>"),
-    ),
+    ("NAME_POSES_AS_BRAND BRAND_NOT_LINKED LINKS_ALL_FOREIGN", abroad(sender="DHL <x@third.example>")),
     ("NAME_POSES_AS_SITE", mail('"Northwind.example IT" <x@other.example>')),
     ("NAME_FACELESS LINKS_ALL_FOREIGN", mail("Mail Admin <x@other.example>", link("https://third.example/"))),
-    ("FOOTER_POSES_AS_BRAND", mail(body=link("https://shop.example/") + " © 2026 Netflix, Inc.")),
+    (
+        "FOOTER_POSES_AS_BRAND LINKS_ALL_FOREIGN",
+        mail(body=link("https://other.example/") + " © 2026 Netflix, Inc."),
+    ),
     ("FREEMAIL_OFFICIAL", mail("Billing Department <x@yahoo.co.uk>")),
     ("FROM_RANDOM_DOMAIN", mail("x@qzkvxwtrjb.example")),
     ("FROM_ANONYMOUS_HOST", linking("https://app.firebaseapp.com/", sender="x@app.firebaseapp.com")),
@@ -77,12 +64,14 @@ SIGNS = [
     ("DISGUISED_LETTERS", mail(subject="Yоur pаssword")),
     ("STYLED_LETTERS", mail(subject="𝐘𝐨𝐮𝐫 parcel")),
     ("BROKEN_UP_WORDS", mail(subject="C.a.s.i.n.o night")),
-    ("FAKE_REPLY", linking("https://shop.example/", subject="Re: your request")),
+    ("FAKE_REPLY LINKS_ALL_FOREIGN", abroad("https://other.example/", subject="Re: your request")),
     ("MALFORMED_DATE", mail(date="tomorrow")),
-    ("MALFORMED_SENDER", mail(Sender="abcdefghijklmnopqrstu")),
     ("UNDISCLOSED_RECIPIENTS", mail(to="undisclosed-recipients:;")),
     ("SUBJECT_NAMES_ADDRESS", mail(subject="For user@northwind.example")),
-    ("LINK_SHOWS_OTHER_DOMAIN", linking("https://other.example/", "https://bank.example/login")),
+    (
+        "LINK_SHOWS_OTHER_DOMAIN LINKS_ALL_FOREIGN",
+        abroad("https://other.example/", "https://bank.example/login"),
+    ),
     ("LINK_POSES_AS_BRAND", linking("https://other.example/", "www.paypal.com")),
     ("LINK_POSES_AS_BRAND", linking("https://www.paypal.com.other.example/")),
     ("LINK_POSES_AS_BRAND", linking("https://other.example/?www.paypal.com", "www.paypal.com")),
@@ -91,14 +80,15 @@ SIGNS = [
     ("LINK_TO_IP_ADDRESS", linking("HTTP:\\\\0xC0000209/")),
     ("LINK_ANONYMOUS_HOST", linking("https://abc.pages.dev/")),
     ("LINK_ANONYMOUS_HOST", linking("https://abc.s3.eu-west-1.amazonaws.com/index.html#a.pdf")),
-    ("LINK_SITE_INTERNALS", linking("https://blog.example/wp-includes/bank/")),
-    ("LINK_CARRIES_ADDRESS", linking("https://other.example/#user@northwind.example")),
-    ("LINK_SHORTENED", linking("https://bit.ly/abc")),
-    ("LINK_ABUSED_SUFFIX", linking("https://offers.top/")),
-    ("LINK_MAILS_FREEMAIL", linking("mailto:x@gmail.com?subject=Report", "Report this")),
+    ("LINK_SITE_INTERNALS LINKS_ALL_FOREIGN", abroad("https://blog.example/wp-includes/bank/")),
+    ("LINK_CARRIES_ADDRESS LINKS_ALL_FOREIGN", abroad("https://other.example/#user@northwind.example")),
+    ("LINK_SHORTENED LINKS_ALL_FOREIGN", abroad("https://bit.ly/abc")),
+    ("LINK_ABUSED_SUFFIX LINKS_ALL_FOREIGN", abroad("https://offers.top/")),
+    ("LINK_MAILS_FREEMAIL", abroad("mailto:x@gmail.com?subject=Report", "Report this")),
+    ("LINK_CARRIES_ADDRESS LINKS_ALL_FOREIGN", abroad("https://other.example/?e=user@northwind.example")),
     ("LINK_RUNS_CODE", linking("data:text/html;base64,AAAA")),
     ("HIDDEN_FILLER HIDDEN_TEXT", mail(body=f'<p style="display:none">{FILLER}</p>')),
-    ("IMAGE_ONLY", mail(text=link("https://shop.example/", '<img src="cid:a">'))),
+    ("IMAGE_ONLY LINKS_ALL_FOREIGN", mail(text=link("https://other.example/", '<img src="cid:a">'))),
     ("HTML_FORM HTML_PASSWORD_FIELD", mail(body="<form><input type=password></form>")),
     ("HTML_REDIRECT", mail(body='<meta http-equiv="refresh" content="0">')),
     ("ZERO_WIDTH", mail(body="pass\u200bword")),
@@ -106,9 +96,18 @@ SIGNS = [
     ("ATTACHMENT_PROGRAM ATTACHMENT_DISGUISED", attaching("invoice.pdf    .scr")),
     ("ATTACHMENT_PROGRAM ATTACHMENT_DISGUISED", attaching("invoice\u202efdp.exe")),
     ("ATTACHMENT_WEB_PAGE ATTACHMENT_ACTIVE_PAGE HTML_SCRIPT", attaching("a.htm", "<script>", "text/html")),
-    ("LINK_SHORTENED WORDS_THREAT", linking("https://bit.ly/a", "Your account will be suspended")),
-    ("LINK_SHORTENED WORDS_CREDENTIALS", linking("https://bit.ly/a", "Verify your identity")),
-    ("LINK_SHORTENED WORDS_PRIZE WORDS_NO_NAME", linking("https://bit.ly/a", "Dear user, you've won!")),
+    (
+        "LINK_SHORTENED WORDS_THREAT LINKS_ALL_FOREIGN",
+        abroad("https://bit.ly/a", "Your account will be suspended"),
+    ),
+    (
+        "LINK_SHORTENED WORDS_CREDENTIALS LINKS_ALL_FOREIGN",
+        abroad("https://bit.ly/a", "Verify your identity"),
+    ),
+    (
+        "LINK_SHORTENED WORDS_PRIZE WORDS_NO_NAME LINKS_ALL_FOREIGN",
+        abroad("https://bit.ly/a", "Dear user, you've won!"),
+    ),
     ("REPLY_TO_FREEMAIL WORDS_FORTUNE", mail(body="as next of kin", reply_to="x@gmail.com")),
     ("UNDISCLOSED_RECIPIENTS WORDS_CALL_BACK", mail(body="If you didn't authorize it", to="undisclosed:;")),
 ]
@@ -130,6 +129,9 @@ HONEST = {
     "an address in a chat link": linking("https://chat.example/#/@ann:example.org"),
     "a defanged link": linking("hxxps://storage[.]googleapis[.]com/a", "www.paypal.com"),
     "a brand's mailing domain": mail("Facebook <x@facebookmail.com>"),
+    "a brand's contractor": abroad("https://www.netflix.com/", sender="Netflix <x@agency.example>"),
+    "a brand's counter behind a carrier": abroad("https://www.amazon.com/r", "www.ups.com"),
+    "Greek symbols": mail(subject="TNFα and NFκB"),
     "a brand's sister": mail("OneDrive <x@microsoft.com>"),
     "a brand's help desk": mail("Dropbox Support <x@dropbox.zendesk.com>"),
     "a post office that also gives out mailboxes": mail("La Poste <x@laposte.fr>"),
@@ -183,12 +185,35 @@ def test_the_envelope_says_what_the_site_is():
 
 
 def test_one_weak_sign_does_not_tag_whatever_the_wording():
-    dunning = "Dear customer, update your payment or your account will be suspended. You have won."
-    assert sum(weights(linking("https://bit.ly/a", dunning)).values()) < SPAM_SCORE
+    dunning = "Update your payment or your account will be suspended. You have won."
+    assert 0 < sum(weights(abroad("https://bit.ly/a", dunning)).values()) < SPAM_SCORE
+
+
+@pytest.mark.parametrize(
+    "way", ["shop.example", "www.shop-club.example", "u1.ct.sendgrid.net", "click.a.example"]
+)
+def test_habits_count_only_beside_a_grave_sign_where_the_links_are_accounted_for(way):
+    habits = {"subject": "𝐍𝐄𝐖 for user@northwind.example", "reply_to": "x@gmail.com", "date": "today"}
+    assert weights(abroad(f"https://{way}/", **habits)) == {}
+    grave = mail(body=link(f"https://{way}/") + link("https://bank.example@other.example/"), **habits)
+    assert weights(grave).keys() & HABITS == {
+        "STYLED_LETTERS",
+        "SUBJECT_NAMES_ADDRESS",
+        "REPLY_TO_FREEMAIL",
+        "MALFORMED_DATE",
+    }
+
+
+def test_only_the_worst_link_counts():
+    targets = "https://bit.ly/a", "https://a.pages.dev/", "http://192.0.2.9/"
+    assert weights(mail(body="".join(map(link, targets)))).keys() == {
+        "LINK_ANONYMOUS_HOST",
+        "LINKS_ALL_FOREIGN",
+    }
 
 
 def test_signs_together_tag_but_none_alone():
-    phish = linking("https://abc.pages.dev/", "Update your payment", sender="DHL Express <x@other.example>")
+    phish = abroad("https://abc.pages.dev/", "Update your payment", sender="DHL Express <x@other.example>")
     assert sum(weights(phish).values()) >= SPAM_SCORE
     assert [name for name, weight in WEIGHTS.items() if weight >= SPAM_SCORE] == ["DENY_LISTED"]
 
@@ -212,9 +237,18 @@ def test_any_text_can_be_weighed(one, two, three, four):
 
 
 def test_the_manual_gives_every_name_its_weight():
-    manual = (Path(__file__).parents[2] / "docs" / "evidence.md").read_text()
-    rows = re.findall(r"(?m)^\| `([A-Z_]+)` \| (-?[\d.]+) \|", manual)
-    assert {name: float(weight) for name, weight in rows if name != "GTUBE"} == WEIGHTS
+    root = Path(__file__).parents[2]
+    manual = (root / "docs" / "evidence.md").read_text()
+    rows = re.findall(r"(?m)^\| `([A-Z_]+)` \| (-?[\d.]+|varies|none)( h)? \| \S", manual)
+    assert len(rows) == len({name for name, _, _ in rows})
+    assert {name: float(weight) for name, weight, _ in rows if not weight.isalpha()} == WEIGHTS
+    assert {name for name, _, habit in rows if habit} == HABITS
+    source = "".join(path.read_text() for path in (root / "spamd").rglob("*.py"))
+    computed = re.findall(r'\b(?:Evidence|Precedent)\(\s*"([A-Z_]+)"', source)
+    assert {name for name, weight, _ in rows if weight.isalpha()} == set(computed)
+
+
+def test_no_name_holds_the_word_that_sieve_rules_look_for():
     assert not [name for name in WEIGHTS if "yes" in name.lower()]
 
 

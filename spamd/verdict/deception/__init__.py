@@ -1,16 +1,20 @@
 """Evidence of deception that needs no look-up and no training."""
 
 from spamd.records import Evidence, Message
-from spamd.verdict.deception.claims import are_foreign, check_claims
+from spamd.verdict.deception.claims import check_brand, check_footer
 from spamd.verdict.deception.content import check_content
 from spamd.verdict.deception.hosts import inspect_host
 from spamd.verdict.deception.links import check_links
-from spamd.verdict.deception.sender import author_of, check_fields, check_sender
+from spamd.verdict.deception.routes import Route, route_of
+from spamd.verdict.deception.sender import Signs, author_of, check_fields, check_sender
 from spamd.verdict.deception.site import site_of
 from spamd.verdict.deception.wording import check_wording
-from spamd.verdict.weights import WEIGHTS, evidence
+from spamd.verdict.weights import HABITS, WEIGHTS, evidence
 
-_SUSPICION = 1.0  # from this weight on, signs that say nothing by themselves are looked for
+# The weight of signs from which a message is suspect. At home, a borrowed name alone is not enough:
+# resellers and a brand's own odd domains look like that.
+_SUSPICION = {Route.HOME: 3.5, Route.COUNTED: 3.0, Route.FOREIGN: 1.0, Route.UNKNOWN: 1.0}
+_SLIGHT = 1.0  # signs that weigh less raise no suspicion, however many there are
 
 
 def deception(message: Message, recipients: tuple[str, ...] = ()) -> tuple[Evidence, ...]:
@@ -22,13 +26,29 @@ def deception(message: Message, recipients: tuple[str, ...] = ()) -> tuple[Evide
     signs = {oddity: "" for oddity in message.oddities if oddity in WEIGHTS}
     check_sender(name, author, sender, site, fields, signs)
     check_fields(message, fields, signs)
-    hosts = check_links(message.links, sender, site, signs)
-    check_claims(message, name, sender, hosts, signs)
     check_content(message, signs)
-    if not signs:
-        return ()
-    if sum([WEIGHTS[sign] for sign in signs]) >= _SUSPICION:
-        check_wording(message, signs)
-        if hosts and "list-id" not in fields and are_foreign(hosts, sender):
-            signs["LINKS_ALL_FOREIGN"] = ""
-    return tuple([evidence(sign, detail) for sign, detail in sorted(signs.items())])
+    if hosts := check_links(message.links, sender, site, signs):
+        check_footer(message, sender, hosts, signs)
+    if _weight(signs):
+        route = check_brand(name, hosts, route_of(hosts, sender), signs)
+        signs = _in_context(signs, route, message, "list-id" in fields)
+    return tuple([evidence(sign, detail) for sign, detail in sorted(signs.items())]) if signs else ()
+
+
+def _in_context(signs: Signs, route: Route, message: Message, from_list: bool) -> Signs:
+    """Honest bulk mail is forgiven its habits; suspect mail is also judged by its words and its links."""
+    if route is not Route.FOREIGN:
+        signs.pop("NAME_FACELESS", None)
+    grave = signs
+    if route is Route.HOME or route is Route.COUNTED:
+        grave = {sign: detail for sign, detail in signs.items() if sign not in HABITS}
+    if _weight(grave) < _SUSPICION[route]:
+        return grave
+    check_wording(message, signs)
+    if route is Route.FOREIGN and not from_list:
+        signs["LINKS_ALL_FOREIGN"] = ""
+    return signs
+
+
+def _weight(signs: Signs) -> float:
+    return sum([weight for sign in signs if (weight := WEIGHTS[sign]) >= _SLIGHT]) if signs else 0.0

@@ -25,7 +25,7 @@ def check_content(message: Message, signs: dict[str, str]) -> None:
     active = _ACTIVE.intersection(message.markup)
     for tag in active:
         signs[_TAGS[tag]] = ""
-    if len(message.hidden) >= _FILLER_LENGTH and _is_filler(message.hidden, message.text):
+    if len(message.hidden) >= _FILLER_LENGTH and _is_filler(message.hidden, message.text + message.rest):
         signs["HIDDEN_FILLER"] = message.hidden[:80]
     if len(message.text) < 40 and message.images and message.links:
         signs["IMAGE_ONLY"] = ""

@@ -7,20 +7,22 @@ def words(text: str) -> frozenset[str]:
 
 # Often imitated, each with the other names under which it sends mail or takes visitors.
 _BRANDS = """adobe echosign, airbnb, alibaba aliexpress, aliexpress alibaba, amazon audible amzn aws,
-    americanexpress aexp amex, amex americanexpress aexp, apple icloud itunes, auspost, bankofamerica
-    bofa, barclays barclaycard, binance, bitget, blockchain, bradesco livelo, canadapost postescanada,
-    capitalone, chase jpmorgan, chronopost, citibank citi, coinbase, commerzbank, correios, correos,
-    costco, cpanel, dbs posb, deutschebank db, dhl deutschepost, disney, docusign, dpd, dropbox, ebay,
-    evri, facebook meta fb, fedex, geeksquad bestbuy, gmail google, godaddy secureserver, google
-    youtube, hmrc service, homedepot, hsbc, icloud apple, instagram facebook meta, intuit quickbooks
-    turbotax, irs govdelivery, itunes apple, kraken, kucoin, laposte, ledger, linkedin, livelo,
-    lloyds, lowes, mastercard, mcafee, mercadolibre, metamask consensys, microsoft office azure
-    windows skype xbox sharepoint onedrive, natwest, netflix, norton gendigital lifelock, ocbc,
-    office365 microsoft office, onedrive microsoft sharepoint, opensea, outlook microsoft, paypal,
-    postbank, postnl, quickbooks intuit, rakuten, revolut, roundcube, royalmail, santander, sharepoint
-    microsoft, singaporepost singpost, singpost, sparkasse spk ksk ssk, spotify, swisspost post,
-    trezor, trustwallet, uob, ups, usaa, usps, venmo, volksbank vb vr, walmart, wellsfargo wf,
-    wetransfer, whatsapp facebook meta, xfinity comcast, zelle"""
+    americanexpress aexp amex, amex americanexpress aexp, apple icloud itunes, auspost, bancodobrasil
+    bb, bankofamerica bofa, barclays barclaycard, binance, bitget, blockchain, bradesco livelo,
+    canadapost postescanada, capitalone, chase jpmorgan, chronopost, citibank citi, coinbase,
+    commerzbank, correios, correos, costco, cpanel, dbs posb, deutschebank db, dhl deutschepost, disney,
+    docusign, dpd interlink, dropbox, ebay, evri hermes myhermes, facebook meta fb, fedex, geeksquad
+    bestbuy, gmail google, godaddy secureserver, google youtube, hmrc service, homedepot, hsbc, icloud
+    apple, instagram facebook meta, intuit quickbooks turbotax, ionos 1and1 1und1, irs govdelivery,
+    itau, itunes apple, kraken, kucoin, laposte, ledger, linkedin, livelo, lloyds, lowes, mastercard,
+    mcafee, mercadolibre mercadoli, mercadolivre mercadoli, mercadopago mercadoli, metamask consensys,
+    microsoft office azure windows skype xbox sharepoint onedrive, natwest, netflix, norton gendigital
+    lifelock, ocbc, office365 microsoft office, onedrive microsoft sharepoint, opensea, outlook
+    microsoft, paypal xoom, postbank, postnl, quickbooks intuit, rabobank rabo, rakuten ebates, revolut,
+    roundcube, royalmail parcelforce, santander, sharepoint microsoft, singaporepost singpost, singpost,
+    sparkasse spk ksk ssk, spotify, swisspost post, trezor, trustwallet, uob, ups, usaa, usps
+    informeddelivery, venmo, volksbank vb vr, walmart samsclub, wellsfargo wf, wetransfer, whatsapp
+    facebook meta, xfinity comcast, zelle"""
 BRANDS = {brand: tuple(others) for brand, *others in map(str.split, _BRANDS.split(","))}
 
 # Also people's names, plain words, or what people call their own mailbox. Alone they claim nothing.
@@ -56,33 +58,39 @@ FREEMAIL = words(
     zohomail"""
 )
 
-# Mailing services, click counters and link scanners: their links stand for other links by design.
-REDIRECTORS = words(
-    """acemlna activehosted amazonses aweber awstrack braze brevo campaign-archive cisco cmail19 cmail20
-    constantcontact convertkit-mail convertkit-mail2 createsend createsend1 cudasvc customeriomail
-    doubleclick e2ma eloqua en25 exacttarget exct fireeye getresponse hubspot hubspotemail
-    hubspotlinks intercom-mail iterable klaviyo klaviyomail klclick klclick1 klclick2 klclick3
-    linksynergy list-manage mailchi mailchimp mailerlite mailgun mailjet mandrillapp mimecast
-    mimecastprotect mjt mkto mlsend narvar outlook pardot postmarkapp proofpoint pstmrk rs6 safelinks
-    sailthru salesforce sendgrid sendibm1 sendibt2 sendibt3 sendinblue shopify shopifyemail sophos
-    sparkpostmail spgo stripe substack trendmicro urldefense zendesk"""
+# Mailing, billing, parcel and survey services, click counters and link scanners. They write in their
+# customers' names, and their links stand for other links by design.
+SERVICES = words(
+    """acemlna activehosted aftership amazonses aweber awstrack bazaarvoice beehiiv braze brevo
+    campaign-archive chargebee cisco cmail19 cmail20 constantcontact convertkit-mail convertkit-mail2
+    convey createsend createsend1 cudasvc customeriomail doubleclick e2ma eloqua emarsys en25
+    exacttarget exct fireeye freshdesk getresponse hubspot hubspotemail hubspotlinks intercom-mail
+    iterable klaviyo klaviyomail klclick klclick1 klclick2 klclick3 linksynergy list-manage mailchi
+    mailchimp mailerlite mailgun mailjet mandrillapp mcas medallia mimecast mimecastprotect mjt mkto
+    mlsend narvar outlook paddle parcellab parcelperform pardot postmarkapp proofpoint pstmrk
+    qemailserver qualtrics recurly responsys rs6 safelinks sailthru salesforce sendcloud sendgrid
+    sendibm1 sendibt2 sendibt3 sendinblue shipstation shopify shopifyemail sophos sparkpostmail spgo
+    squareup stripe substack surveymonkey trendmicro trustpilot urldefense zendesk"""
 )
 
 SHORTENERS = words(
-    """bit.do bit.ly clck.ru cutt.ly did.li goo.su is.gd ln.run qrco.de rb.gy rebrand.ly s.id short.gy
-    shorturl.at surl.li t.ly tiny.cc tinyurl.com u.to urlz.fr v.gd vk.cc x.gd"""
+    """bit.do bit.ly clck.ru cutt.ly did.li encurtador.com.br goo.su is.gd ln.run ow.ly qrco.de rb.gy
+    rebrand.ly s.id short.gy shorturl.asia shorturl.at surl.li t.co t.ly tiny.cc tinyurl.com u.to
+    urlz.fr v.gd vk.cc x.gd"""
 )
 
 # Where anyone can put up a page in a minute, under a name that looks respectable.
 ANONYMOUS_HOSTS = words(
     """000webhostapp.com amplifyapp.com appdomain.cloud appspot.com azurestaticapps.net backblazeb2.com
-    blob.core.windows.net cloudflare-ipfs.com cloudfunctions.net ddns.net digitaloceanspaces.com
-    duckdns.org dweb.link firebaseapp.com firebasestorage.googleapis.com fleek.co framer.app glitch.me
-    godaddysites.com hopto.org ipfs.io linodeobjects.com mybluehost.me netlify.app nftstorage.link
-    ngrok-free.app ngrok.io on.aws onrender.com pages.dev r2.dev repl.co replit.app run.app
-    s3.amazonaws.com script.google.com storage.cloud.google.com storage.googleapis.com surge.sh
-    telegra.ph translate.goog trycloudflare.com vercel.app w3s.link web.app web.core.windows.net
-    webflow.io weebly.com weeblysite.com wixsite.com workers.dev"""
+    bc.googleusercontent.com blob.core.windows.net cloudapp.azure.com cloudflare-ipfs.com
+    cloudfunctions.net contabostorage.com ddns.net digitaloceanspaces.com duckdns.org dweb.link
+    edgeone.app firebaseapp.com firebasestorage.googleapis.com fleek.co framer.app glitch.me
+    godaddysites.com hopto.org host.secureserver.net ipfs.io linodeobjects.com mybluehost.me
+    myqcloud.com netlify.app nftstorage.link ngrok-free.app ngrok.io on.aws onrender.com pages.dev
+    r2.dev repl.co replit.app run.app s3.amazonaws.com script.google.com storage.cloud.google.com
+    storage.googleapis.com surge.sh telegra.ph translate.goog trycloudflare.com vercel.app w3s.link
+    wasabisys.com web.app web.core.windows.net webflow.io weebly.com weeblysite.com wixsite.com
+    workers.dev"""
 )
 
 # Suffixes so cheap that throw-away names outnumber the others.

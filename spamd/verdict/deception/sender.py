@@ -39,8 +39,10 @@ def author_of(message: Message) -> tuple[str, str]:
 def has_several_authors(message: Message) -> bool:
     """Then a client may show another than the one that we check."""
     written = [value for field, value in message.headers if field == "from"]
-    if len(written) != 1 or written[0].count("@") < 2:
+    if len(written) != 1:
         return len(set(written)) > 1
+    if written[0].count("@") < 2:
+        return False
     return _NOT_ADDRESS.sub("", written[0]).count("<") > 1 or len(addresses(written[0])) > 1
 
 
@@ -88,7 +90,7 @@ def _signs_of_author(name: str, host: str) -> tuple[tuple[str, str], ...]:
             signs["BROKEN_UP_WORDS"] = name
         claimed, mentioned, faceless = read_name(name)
         brand = claimed or mentioned
-        if brand and not sender.belongs_to(brand) and sender.label not in known.REDIRECTORS:
+        if brand and not sender.belongs_to(brand) and not sender.service:
             signs["NAME_POSES_AS_BRAND" if claimed else "NAME_MENTIONS_BRAND"] = f"{name} at {host}"
         if sender.freemail and (claimed or faceless):
             signs["FREEMAIL_OFFICIAL"] = f"{name} at {host}"
@@ -140,8 +142,6 @@ def check_fields(message: Message, fields: dict[str, str], signs: Signs) -> None
         signs["FROM_SEVERAL"] = fields["from"]
     if (date := fields.get("date")) and not _DATE.search(date, 0, 60):
         signs["MALFORMED_DATE"] = date
-    if (agent := fields.get("sender")) and "@" not in agent and len(agent) > 16 and agent.isalnum():
-        signs["MALFORMED_SENDER"] = agent
     if "undisclosed" in recipients:
         signs["UNDISCLOSED_RECIPIENTS"] = ""
     elif "@" in subject and (found := _ADDRESS.search(subject)) and found[0].lower() in recipients:
