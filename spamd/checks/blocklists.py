@@ -7,13 +7,12 @@ from collections.abc import Callable
 from fnmatch import fnmatchcase
 from ipaddress import ip_address
 
-from spamd.checks.resolver import Answer, DnsFailure, Lookups, Resolver
+from spamd.checks.resolver import WARN_EVERY, Answer, DnsFailure, Lookups, Resolver
 from spamd.config.senders import Dns, DnsList, ascii_domain
 from spamd.records import Evidence, Message
 from spamd.verdict.deception.links import link_hosts
 
 MAX_DOMAINS = 12
-_WARN_EVERY = 600
 _BIT_ZONES = ("uribl.com", "surbl.org")
 _ADVICE = "refuses our resolver, so it scores nothing: use a resolver of your own, or the list's keyed zone"
 
@@ -60,7 +59,7 @@ class Blocklists:
         """By the entry's name: the zone may hold a secret key."""
         self._on_blocked()
         if time.monotonic() >= self._quiet_until.get(name, 0):
-            self._quiet_until[name] = time.monotonic() + _WARN_EVERY
+            self._quiet_until[name] = time.monotonic() + WARN_EVERY
             log.warning("resolver blocked: the DNS list %s %s", name, _ADVICE)
 
 

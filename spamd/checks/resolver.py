@@ -1,6 +1,7 @@
 """DNS look-ups that are cached, shared between messages and never block the event loop."""
 
 import asyncio
+import logging
 import time
 from typing import Any
 
@@ -18,9 +19,13 @@ _MAX_TEXT = 4096  # no real SPF record or key is this long
 _MAX_OPEN = 500  # each query holds a socket
 _LONGEST_TTL = 3600
 _NO_SUCH_NAME_TTL = 60
+_FAILURES_IN_A_ROW = 10  # fewer may be one sender's broken zone
+WARN_EVERY = 600
 
 Answer = tuple[str, ...]  # addresses, host names or texts; empty if there are none
 Question = tuple[str, str]  # a name and a record type
+
+log = logging.getLogger(__name__)
 
 
 class DnsFailure(Exception):
@@ -39,6 +44,8 @@ class Resolver:
         self._timeout = settings.timeout
         self._cache: dict[Question, tuple[float, Answer]] = {}
         self._open: dict[Question, asyncio.Task[Answer | None]] = {}
+        self._failures = 0
+        self._quiet_until = 0.0
 
     def lookups(self) -> "Lookups":
         """Starts the clock for one message."""
@@ -71,13 +78,21 @@ class Resolver:
         except dns.resolver.NXDOMAIN:
             answer, expiry = (), time.time() + _NO_SUCH_NAME_TTL
         except (dns.exception.DNSException, OSError):
+            self._note_failure()
             return None
+        self._failures = 0
         if len(self._cache) >= _MAX_CACHED:
             self._cache.clear()
         if sum(map(len, answer)) <= _MAX_CACHED_BYTES:
             longest = _LONGEST_TTL if answer else _NO_SUCH_NAME_TTL
             self._cache[question] = min(expiry, time.time() + longest), answer
         return answer
+
+    def _note_failure(self) -> None:
+        self._failures += 1
+        if self._failures >= _FAILURES_IN_A_ROW and time.monotonic() >= self._quiet_until:
+            self._quiet_until = time.monotonic() + WARN_EVERY
+            log.warning("DNS look-ups keep failing, so senders go unchecked: see to dns.resolvers")
 
 
 class Lookups:

@@ -235,6 +235,16 @@ def test_a_dns_failure_scores_nothing(site, partner, fault):
     assert findings.authentication.count("=temperror") == 3
 
 
+def test_a_resolver_that_keeps_failing_is_logged_once(site, partner, caplog):
+    ours = site()
+    partner.faults["*"] = "servfail"
+    ours.findings(letter())
+    assert not caplog.records
+    for _ in range(12):
+        ours.findings(letter())
+    assert ["dns.resolvers" in record.message for record in caplog.records] == [True]
+
+
 def test_dmarc_does_not_fail_while_the_key_cannot_be_fetched(site, partner):
     raw, ours = sign(partner, letter()), site()
     partner.faults["rsa._domainkey.partner.example"] = "servfail"
