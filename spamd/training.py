@@ -16,17 +16,21 @@ from spamd.store.store import Store
 DIGEST_HEADER = "x-quarantine-digest"
 
 
+def read_label(reader: MessageReader, raw: bytes, spam: bool | None, source: str) -> Label:
+    """`spam` None takes an earlier label back."""
+    message = reader.read(raw)
+    if spam is False and message.header(DIGEST_HEADER):
+        spam = None
+    return Label(identify(message), message, spam, source)
+
+
 class Trainer:
     def __init__(self, settings: Settings, store: Store) -> None:
         self._reader = MessageReader(settings)
         self._store = store
 
     def label(self, raw: bytes, spam: bool | None, source: str) -> Label:
-        """`spam` None takes an earlier label back."""
-        message = self._reader.read(raw)
-        if spam is False and message.header(DIGEST_HEADER):
-            spam = None
-        return Label(identify(message), message, spam, source)
+        return read_label(self._reader, raw, spam, source)
 
     def teach(self, user: str, labels: Sequence[Label]) -> list[Outcome]:
         """Records all of them or none, each with what the look-ups found when it was scanned."""

@@ -5,17 +5,12 @@ if environment :matches "imap.mailbox" "*" {
   set "folder" "${1}";
 }
 
-# Deleting spam does not make it good mail.
+# Deleting spam does not make it good mail. spamd-train knows the usual names of these folders as well.
 if anyof (
   specialuse_exists "${folder}" "\\Trash",
   specialuse_exists "${folder}" "\\Junk",
   specialuse_exists "${folder}" "\\Drafts",
-  specialuse_exists "${folder}" "\\Sent",
-  string :contains "${folder}" [
-    "Trash", "Deleted", "Junk", "Spam", "Drafts", "Sent Items", "Sent Messages",
-    "Papierkorb", "Gelöscht", "Corbeille", "supprim", "Papelera", "eliminad", "Cestino", "eliminata",
-    "Lixeira", "Excluíd", "Prullenbak", "Verwijderd", "Корзина", "Удал", "ゴミ箱", "削除", "已删除"
-  ]
+  specialuse_exists "${folder}" "\\Sent"
 ) {
   stop;
 }
@@ -29,5 +24,5 @@ if allof (
 }
 
 if environment :matches "imap.user" "*" {
-  pipe :copy :try "learn" ["ham", "${1}"];
+  pipe :copy :try "learn" ["ham", "${1}", "${folder}"];
 }

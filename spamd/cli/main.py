@@ -4,11 +4,13 @@ Only the chosen command's module is imported, so that no command pays for anothe
 """
 
 import argparse
+import gc
 import os
 import sys
 from importlib import import_module
 
 from spamd import __version__
+from spamd.cli.terminal import printable
 from spamd.errors import SpamdError
 
 COMMANDS = {
@@ -82,7 +84,7 @@ def _run(parser: argparse.ArgumentParser) -> int:
         status: int = arguments.run(arguments)
         sys.stdout.flush()
     except SpamdError as error:
-        print(f"{parser.prog}: {error}", file=sys.stderr)
+        _complain(parser, error)
         return error.exit_status
     except KeyboardInterrupt:
         return 130
@@ -90,6 +92,12 @@ def _run(parser: argparse.ArgumentParser) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains at exit
         return 141
     except OSError as error:
-        print(f"{parser.prog}: {error}", file=sys.stderr)
+        _complain(parser, error)
         return 1
+    gc.freeze()  # or Python looks for cycles among all its modules on the way out
     return status
+
+
+def _complain(parser: argparse.ArgumentParser, error: Exception) -> None:
+    """It may name a file, and a file's name may come from a message's subject."""
+    print(*map(printable, f"{parser.prog}: {error}".split("\n")), sep="\n", file=sys.stderr)

@@ -3,7 +3,6 @@
 import argparse
 import re
 import time
-from datetime import datetime
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
@@ -12,6 +11,8 @@ def moment(text: str) -> float:
     """An argparse type: a date, a date and time (local, unless it names a zone), or an age such as 2h."""
     if age := re.fullmatch(r"([0-9]{1,9}) ?([smhdw])", text.strip()):
         return time.time() - int(age[1]) * _SECONDS[age[2]]
+    from datetime import datetime  # few runs need it, and every run imports this module
+
     try:
         return datetime.fromisoformat(text.strip()).timestamp()
     except (ValueError, OverflowError):

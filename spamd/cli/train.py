@@ -1,10 +1,13 @@
 """`spamd-train`: its arguments, and the choice of what to do. The work is in `spamd.cli.training`."""
 
 import argparse
+import gc
 import os
 
 from spamd.cli.times import moment
 from spamd.errors import SpamdError
+
+RARE_COLLECTIONS = 100_000  # a run makes few cycles, and looking for them slows every import
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,6 +20,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     paths = {"metavar": "PATH", "nargs": "+", "action": "extend", "default": []}
     for flag, text in (("--spam", "learn as spam"), ("--ham", "learn as good mail"), ("--forget", "unlearn")):
         teach.add_argument(flag, help=text, **paths)  # type: ignore[arg-type]
+    teach.add_argument(
+        "--moved-to", metavar="FOLDER", help="for --ham: learn nothing if this is Trash, Sent or the like"
+    )
     teach.add_argument(
         "--maildir", metavar="ROOT", action="append", default=[], help="learn from where the mail is filed"
     )
@@ -42,6 +48,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     _check(arguments)
+    gc.set_threshold(RARE_COLLECTIONS)
     if arguments.status or arguments.misfiled or arguments.undo or arguments.erase:
         from spamd.cli.training.review import review
 
@@ -72,6 +79,8 @@ def _check(arguments: argparse.Namespace) -> None:
         "--erase deletes all of a user; for one source use --undo": arguments.erase and narrowed,
         "--password-file and --ca-file go with --imap": (arguments.password_file or arguments.ca_file)
         and not arguments.imap,
+        "--moved-to goes with --ham alone": arguments.moved_to is not None
+        and (not arguments.ham or paths != arguments.ham or arguments.maildir or arguments.imap),
         'standard input ("-") can be read only once': paths.count("-") > 1,
         "--undo needs --user, --since, --until or --source": arguments.undo and nameless and not narrowed,
         # Under sudo, the caller's own mailbox would be root's.

@@ -74,6 +74,11 @@ def role_of(names: tuple[str, ...], attributes: Iterable[str] = ()) -> Role:
     return _first(roles)
 
 
+def role_of_imap(name: str) -> Role:
+    """For a folder's whole name, where the server's separator is not known."""
+    return role_of(tuple(re.split("[./]", name)))
+
+
 def role_of_labels(labels: tuple[str, ...]) -> Role:
     return _first([role_of(tuple(label.split("/"))) for label in labels])
 

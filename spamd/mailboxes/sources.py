@@ -25,6 +25,7 @@ _FIELD = re.compile(rb"[!-9;-~]{1,80}[ \t]*:")
 _MAIL_FIELD = re.compile(
     rb"\n(?:from|to|cc|subject|date|received|return-path|message-id|mime-version|content-type)[ \t]*:", re.I
 )
+_ONE_MESSAGE = re.compile(r"\d|\.(?:eml|txt)$", re.I)  # the name of a message, as against a folder's
 _FOREIGN = {
     b"PK\x03\x04": "a zip archive: unpack it first",
     b"!BDN": "an Outlook .pst file: convert it with readpst",
@@ -155,7 +156,7 @@ def _read_file(
         return
     messages = split_mbox(chain([opening], chunks))
     ahead = list(islice(messages, 2))
-    if name and (len(ahead) > 1 or not re.search(r"\d", name)):  # a folder, not a numbered message
+    if name and (len(ahead) > 1 or not _ONE_MESSAGE.search(name)):
         folder = (*folder, *folder_names(name))
     for number, raw in enumerate(chain(ahead, messages), 1):
         # Many a single message starts with a From line.

@@ -41,6 +41,10 @@ def read_told(path: str, spam: bool | None) -> Iterator[Word]:
             yield Skipped(item.source, role.value)
         elif role is Role.JUNK and spam is False:
             yield Skipped(item.source, "in Junk, below a path given as ham")
+        elif role is Role.UNCLEAR and spam is False:
+            yield Skipped(item.source, "in a folder whose name suggests spam: name that folder itself")
+        elif role is Role.ARCHIVE and spam and not item.labels:
+            yield Skipped(item.source, "in a folder whose name suggests ham: name that folder itself")
         elif spam and item.labels and role in (Role.ORDINARY, Role.ARCHIVE) and _is_takeout(item):
             yield Skipped(item.source, "not labelled Spam in this Takeout")
         else:

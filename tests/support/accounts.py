@@ -17,7 +17,7 @@ NOBODY = 65534
 
 @cache
 def train_for_anyone():
-    """The command's first words. A Python in root's home is closed to others, so the system's may stand in."""
+    """The command's first words. The system's Python stands in for one that others cannot reach."""
     libraries = os.pathsep.join([str(Path(spamd.__file__).parents[1]), sysconfig.get_path("platlib")])
     system_python = f"/usr/bin/python3.{sys.version_info.minor}"
     for command in (["env", TRAIN], ["env", f"PYTHONPATH={libraries}", system_python, TRAIN]):

@@ -2,10 +2,13 @@ import os
 import pty
 import subprocess
 import sys
+from argparse import Namespace
 from itertools import groupby
 
 import pytest
 
+from spamd.cli.training.place import state_folder
+from spamd.config.loading import load_settings
 from spamd.config.settings import Settings
 from spamd.store.store import Store
 from tests.mailboxes.test_sources import mboxrd
@@ -65,10 +68,24 @@ def test_a_message_with_both_labels_never_flips(train, state, tmp_path):
 
 
 def test_a_whole_maildir_given_as_ham_does_not_teach_its_junk(train, state, tmp_path):
-    for folder in ("", ".Junk", ".Trash", ".Work"):
+    for folder in ("", ".Junk", ".Junk.2026", ".Old spam", ".Trash", ".Work"):
         write_maildir(tmp_path / "Maildir" / folder, [compose("text", folder or "Inbox")])
     train("--ham", tmp_path / "Maildir")
     assert labels_in(state) == {"Inbox": False, ".Work": False}
+
+
+def test_a_corpus_given_as_spam_does_not_teach_its_ham(train, state, tmp_path):
+    for folder in ("ham", "spam"):
+        write_maildir(tmp_path / "corpus" / folder, [compose("text", folder)])
+    assert "name suggests ham" in train("--spam", tmp_path / "corpus")
+    assert labels_in(state) == {"spam": True}
+
+
+def test_a_saved_message_is_no_folder_whatever_its_name(train, state, tmp_path):
+    (tmp_path / "saved").mkdir()
+    save(tmp_path / "saved" / "About your spam filter.eml", "one")
+    train("--ham", tmp_path / "saved")
+    assert labels_in(state) == {"one": False}
 
 
 @pytest.mark.parametrize(
@@ -149,6 +166,8 @@ def test_training_a_mailbox_that_this_mail_does_not_reach_is_pointed_out(train, 
         (["--erase"], None, "--user"),
         (["--erase", "--source", "x"], "a", "use --undo"),
         (["--spam", "-", "--ham", "-"], "a", "only once"),
+        (["--spam", "x", "--moved-to", "Trash"], "a", "--ham alone"),
+        (["--spam", "no\x1b[2Jfile"], "a", "no\\x1b[2Jfile: No such file"),
         (["--spam", "x", "--status"], "a", "a run of their own"),
         (["--all-users", "/no/such/%u"], None, "no mailbox matches"),
         (["--all-users", "/home/*"], None, "names no user"),
@@ -174,6 +193,18 @@ def test_one_message_only_appends(state):
     assert "empty" in run(*command, "--spam", "-", status=1).stderr
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize(
+    ("text", "folder"),
+    [("# state: a\r\nstate: b\r\n", "b"), ("{state: b}", "b"), ("# state: a\n", "spamd-filter")],
+)
+def test_quick_commands_find_the_same_state_folder(tmp_path, encoding, text, folder):
+    config = tmp_path / "config"
+    config.write_bytes(text.encode(encoding))
+    found = state_folder(Namespace(config=str(config), state=None))
+    assert found == load_settings(str(config)).state and os.path.basename(found) == folder
+
+
 def test_progress_on_a_terminal(state, tmp_path):
     ours, theirs = pty.openpty()
     command = [TRAIN, "--state", state, "--user", "a", "--spam", save(tmp_path / "a", "a")]
@@ -188,5 +219,5 @@ def test_sent_mail_names_correspondents(train, state, tmp_path):
     write_maildir(tmp_path / "Maildir" / ".Sent", [compose("hi", to="friend@example.net")])
     assert "1 sent" in train("--maildir", tmp_path / "Maildir")
     with Store(Settings(state=str(state))) as store:
-        assert list(store.facts.of_owner("alice@example.org", "correspondent")) == ["friend@example.net"]
+        assert list(dict(store.facts.items("alice@example.org", "correspondent"))) == ["friend@example.net"]
     assert labels_in(state) == {}

@@ -77,12 +77,12 @@ def test_after_a_move_to_junk_near_copies_land_there_for_that_user_only(daemon, 
 def test_what_each_move_teaches(daemon, dovecot):
     user = "cat@example.org"
     dovecot.deliver(user, *(compose("text", name, headers=PASSED) for name in ("moved", "copied", "filed")))
-    rescued = {"home": "INBOX", "kept": "Archive"}
-    deleted = {"t1": "Trash", "t2": "Oubliette", "t3": "Gelöschte Elemente"}
+    rescued = {"home": "INBOX", "kept": "Archive", "fine": "Not Spam"}
+    deleted = {"t1": "Trash", "t2": "Oubliette", "t3": "Gelöschte Elemente", "t4": "Old.Roskakori"}
     dovecot.deliver(user, *(compose("text", name, headers=TAGGED) for name in rescued | deleted))
     assert labels_in(daemon.state, user) == {}
     with dovecot.imap(user) as client:
-        for folder in ("Archive", "Gelöschte Elemente", "Sent"):
+        for folder in ("Archive", "Not Spam", "Gelöschte Elemente", "Old.Roskakori", "Sent"):
             client.create_folder(folder)
         client.move(take(client, "INBOX", "moved"), "Junk")
         client.copy(take(client, "INBOX", "copied"), "Junk")
@@ -98,7 +98,7 @@ def test_what_each_move_teaches(daemon, dovecot):
         client.append("Sent", compose("text", "sent"), SEEN)
     assert labels_in(daemon.state, user) == {
         **dict.fromkeys(["moved", "copied", "uploaded to junk"], True),
-        **dict.fromkeys(["home", "kept", "uploaded rescue", "uploaded, read"], False),
+        **dict.fromkeys(["home", "kept", "fine", "uploaded rescue", "uploaded, read"], False),
     }
     assert {lesson.source for lesson in lessons_in(daemon.state) if lesson.user == user} == {"imapsieve"}
 
@@ -152,7 +152,7 @@ def test_imap_sends_no_password_to_a_server_that_it_cannot_verify(plain_dovecot,
         assert "--ca-file" in train("--imap", url, status=1)
     assert "mismatch" in train("--imap", f"imaps://eve@localhost:{dovecot.imaps_port}", *trusting, status=1)
     assert "TLS failed" in train("--imap", f"imaps://eve@127.0.0.1:{dovecot.imap_port}", *trusting, status=1)
-    wait_for(lambda: dovecot.log().count("no auth attempts") >= 4, "Dovecot's log")
+    wait_for(lambda: dovecot.log().count("user=<>") >= 4, "Dovecot's log")
     assert "user=<eve>" not in dovecot.log()
     assert "refused" in train("--imap", f"imaps://eve@127.0.0.1:{free_port()}", status=75)
     monkeypatch.setenv("SPAMD_IMAP_PASSWORD", "wrong")

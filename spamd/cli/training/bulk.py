@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from functools import partial
 
-from spamd.cli.training.place import chosen_user, may_open, source_of
+from spamd.cli.training.place import chosen_user, may_open
 from spamd.cli.training.reach import Reach
 from spamd.cli.training.report import Progress, Report, say, show_readiness, warn
 from spamd.cli.training.spool import Spool
@@ -19,12 +19,13 @@ from spamd.errors import SpamdError, TemporaryError
 from spamd.mailboxes.filing import Filing
 from spamd.mailboxes.local import find_mailboxes, mailbox_root, read_mailbox
 from spamd.mailboxes.sources import Skipped
-from spamd.mailboxes.told import Sent, Word
+from spamd.mailboxes.told import Sent, Told, Word
 from spamd.message.reader import MessageReader
 from spamd.records import Message
 
 CONTRADICTED = "given with two different labels, so left as they were"
 PASSWORD_VARIABLE = "SPAMD_IMAP_PASSWORD"
+_PARSED_AT_ONCE, _BYTES_AT_ONCE = 100, 2 << 20
 
 Reader = Callable[[Filing], Iterator[Word]]
 
@@ -96,6 +97,15 @@ class _Run:
             target.save_position(mailbox, source, position)
 
     def _read(self, words: Iterable[Word], spool: Spool) -> None:
+        for lessons in self._target.pack(self._told(words), self._arguments.source):
+            spool.add(lessons)
+            self._progress.show("Reading", spool.size + self.report.sent)
+        self._note_sent()
+
+    def _told(self, words: Iterable[Word]) -> Iterator[list[Told]]:
+        """The messages to learn, in batches. The other words are dealt with on the way."""
+        batch: list[Told] = []
+        size = 0
         for word in words:
             if isinstance(word, Skipped):
                 self.report.skip(word.source, word.reason)
@@ -104,12 +114,14 @@ class _Run:
                 if len(self._sent) >= self._target.batch:
                     self._note_sent()
             else:
-                source = source_of(word.source, self._arguments)
-                label, packed = self._target.pack(word.raw, word.spam, source)
-                spool.add(label.identity, label.spam, word.source, packed)
                 self.reach.see(word.raw)
-            self._progress.show("Reading", spool.size + self.report.sent)
-        self._note_sent()
+                batch.append(word)
+                size += len(word.raw)
+                if len(batch) >= _PARSED_AT_ONCE or size >= _BYTES_AT_ONCE:
+                    yield batch
+                    batch, size = [], 0
+        if batch:
+            yield batch
 
     def _note_sent(self) -> None:
         if self._sent:

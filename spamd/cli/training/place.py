@@ -3,6 +3,7 @@
 import argparse
 import os
 import pwd
+import re
 
 from spamd.config.locate import SYSTEM_CONFIG, find_config, find_state
 
@@ -10,12 +11,22 @@ from spamd.config.locate import SYSTEM_CONFIG, find_config, find_state
 def state_folder(arguments: argparse.Namespace) -> str:
     config = find_config(arguments.config)
     configured = None
-    # The system's file may hold a database password, and so be closed to ordinary users.
-    if config and not arguments.state and (config != SYSTEM_CONFIG or os.access(config, os.R_OK)):
+    if config and not arguments.state and _may_set_state(config):
         from spamd.config.document import read_document
 
         configured = read_document(config).get("state")
     return find_state(arguments.state, configured if isinstance(configured, str) else None, config)
+
+
+def _may_set_state(config: str) -> bool:
+    """Most files do not, and PyYAML takes as long to import as Python does to start."""
+    try:
+        with open(config, "rb") as file:
+            text = file.read()
+    except OSError:
+        # The system's file may hold a database password, and so be closed to ordinary users.
+        return config != SYSTEM_CONFIG
+    return b"\0" in text or b"state" in re.sub(rb"(?m)^ *#[^\r\n]*", b"", text)
 
 
 def may_open(state: str) -> bool:
@@ -32,10 +43,10 @@ def chosen_user(arguments: argparse.Namespace) -> str:
         return str(os.geteuid())
 
 
-def source_of(path: str, arguments: argparse.Namespace) -> str:
+def source_of(path: str, name: str | None) -> str:
     """The name under which `--undo` finds a lesson again, from any working directory."""
-    if arguments.source:
-        return str(arguments.source.encode(errors="replace").decode())
+    if name:
+        return name.encode(errors="replace").decode()
     if path == "-" or path.startswith("-:"):
         return "stdin"
     return path if path.startswith(("imap://", "imaps://")) else source_of_path(path)

@@ -9,7 +9,7 @@ from spamd.mailboxes.users import Users
 
 _SAMPLE = 200
 _RECIPIENT_FIELD = re.compile(rb"\n(delivered-to|x-original-to|to):(.{0,1000})", re.I)
-_ADDRESS = re.compile(rb"[^\s<>,;\"]{1,64}+@[^\s<>,;\"]+")
+_ADDRESS = re.compile(rb"[^\s<>,;\"@]{1,64}+@[^\s<>,;\"]+")
 
 
 class Reach:

@@ -80,7 +80,7 @@ def describe_mailbox(mailbox: str, asked_for: str | None, domains: Sequence[str]
 
 
 def show_readiness(site: "Readiness") -> None:
-    counts = f"{site.ham:,} ham, {site.spam:,} spam"
+    counts = f"{site.ham:,} ham and {site.spam:,} spam count for everyone"
     if not site.ready:
         lacking = {"ham": site.needed - site.ham, "spam": site.needed - site.spam}
         more = " and ".join(f"{number} more {name}" for name, number in lacking.items() if number > 0)

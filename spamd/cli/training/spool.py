@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 Taught = tuple[bool | None, bytes]  # the label, and the lesson in whatever form its reader packed it
+Packed = tuple[bytes, bool | None, str, bytes]  # identity, label, where it was read, and the lesson
 
 _CLASSES = (False, True, None)
 _CONTRADICTED = "SELECT identity FROM lessons GROUP BY identity HAVING min(class) != max(class)"
@@ -23,11 +24,14 @@ class Spool:
         )
         self.size = 0
 
-    def add(self, identity: bytes, spam: bool | None, source: str, packed: bytes) -> None:
-        row = (identity, _CLASSES.index(spam), source.encode(errors="replace"))
-        self._database.execute("INSERT INTO lessons VALUES (?, ?, ?)", row)
-        self._database.execute("INSERT INTO packed VALUES (?)", (packed,))
-        self.size += 1
+    def add(self, lessons: list[Packed]) -> None:
+        rows = [
+            (identity, _CLASSES.index(spam), source.encode(errors="replace"))
+            for identity, spam, source, _ in lessons
+        ]
+        self._database.executemany("INSERT INTO lessons VALUES (?, ?, ?)", rows)
+        self._database.executemany("INSERT INTO packed VALUES (?)", [lesson[3:] for lesson in lessons])
+        self.size += len(lessons)
 
     def drop_contradictions(self) -> Iterator[str]:
         """Their sources. Were either label to win, each rerun would relabel the message twice."""

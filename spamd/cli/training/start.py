@@ -6,8 +6,9 @@ from contextlib import suppress
 from itertools import chain, islice
 
 from spamd.cli.training.place import source_of, state_folder
-from spamd.cli.training.report import Report, warn
+from spamd.cli.training.report import Report, say, warn
 from spamd.errors import SpamdError
+from spamd.mailboxes.roles import Role, role_of_imap
 from spamd.mailboxes.sources import Skipped
 from spamd.mailboxes.told import Told, Word, read_told
 from spamd.servers.control import Control, NoDaemon
@@ -15,13 +16,17 @@ from spamd.servers.control import Control, NoDaemon
 
 def teach(arguments: argparse.Namespace) -> int:
     named = _named_mail(arguments)
+    if arguments.moved_to and (role := role_of_imap(arguments.moved_to)) not in (Role.ORDINARY, Role.ARCHIVE):
+        if not arguments.quiet:
+            say("Skipped", role.value)
+        return 0
     ahead = list(islice(named, 2))
     filed = arguments.maildir or arguments.imap or arguments.all_users is not None
     single = ahead[0] if len(ahead) == 1 and not filed else None
     state = state_folder(arguments)
     if isinstance(single, Skipped):
         raise SpamdError(f"{single.source}: {single.reason}")
-    if single and isinstance(single, Told):
+    if isinstance(single, Told):
         with suppress(NoDaemon):
             _hand_over(single, state, arguments)
             return 0
@@ -45,7 +50,7 @@ def _named_mail(arguments: argparse.Namespace) -> Iterator[Word]:
 
 
 def _hand_over(told: Told, state: str, arguments: argparse.Namespace) -> None:
-    source = source_of(told.source, arguments)
+    source = source_of(told.source, arguments.source)
     outcome, mailbox = Control.of_state(state).tell(arguments.user, told.raw, told.spam, source)
     report = Report(mailbox)
     report.note(outcome, told.spam)

@@ -1,29 +1,47 @@
 """Where lessons go: into the store, or to the daemon if this account may not open the store."""
 
 import os
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from hashlib import sha256
-from typing import TYPE_CHECKING
+from itertools import chain
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from spamd.cli.training.building import build_models, load_libraries, readiness_of
+from spamd.cli.training.place import source_of
 from spamd.cli.training.report import Progress
-from spamd.cli.training.spool import Taught
+from spamd.cli.training.spool import Packed, Taught
 from spamd.config.locate import find_state
 from spamd.config.settings import Settings
 from spamd.errors import TemporaryError
+from spamd.mailboxes.told import Told
 from spamd.mailboxes.users import Users
-from spamd.message.identity import identify
 from spamd.message.reader import MessageReader
 from spamd.records import Message
 from spamd.servers.control import Control, NoDaemon
 from spamd.store.files import make_state_folder, replace_file
 from spamd.store.ledger import Counts, Label
 from spamd.store.store import Store
-from spamd.training import Trainer
+from spamd.training import Trainer, read_label
 
 if TYPE_CHECKING:
+    from spamd.cli.training.workers import Worker
     from spamd.models.review import Readiness
+
+LARGE_RUN = 200  # messages; fewer are parsed in the time that another process takes to start
+_MOST_PARSERS = 4  # one process can read files for no more
+
+
+def _pack_labels(settings: Settings, name: str | None, batch: list[Told]) -> list[Packed]:
+    reader = MessageReader(settings)
+    packed = []
+    for source, raw, spam in batch:
+        label = read_label(reader, raw, spam, source_of(source, name))
+        packed.append((label.identity, label.spam, source, msgspec.msgpack.encode(label)))
+    return packed
 
 
 class StoreTarget:
@@ -36,13 +54,31 @@ class StoreTarget:
         self.name = self.store.name
         self._trainer = Trainer(settings, self.store)
         self._decoder = msgspec.msgpack.Decoder(Label)
+        self._parsed = 0
+        self._workers: list[Worker] = []  # the first builds the models, and the others parse
 
     def mailbox(self, user: str) -> str:
         return self.users.mailbox(user)
 
-    def pack(self, raw: bytes, spam: bool | None, source: str) -> tuple[Label, bytes]:
-        label = self._trainer.label(raw, spam, source)
-        return label, msgspec.msgpack.encode(label)
+    def pack(self, batches: Iterator[list[Told]], name: str | None) -> Iterator[list[Packed]]:
+        work = partial(_pack_labels, self.settings, name)
+        for batch in batches:
+            if self._parsed >= LARGE_RUN and self._start_workers():
+                from spamd.cli.training.workers import spread
+
+                yield from spread(self._workers[1:], work, chain([batch], batches))
+            else:
+                self._parsed += len(batch)
+                yield work(batch)
+
+    def _start_workers(self) -> bool:
+        from spamd.cli.training.workers import Worker  # slow to import, for a single message
+
+        cores = len(os.sched_getaffinity(0))
+        if cores > 1 and not self._workers:
+            self._workers = [Worker() for _ in range(1 + min(cores, _MOST_PARSERS))]
+            self._workers[0].start(load_libraries)
+        return bool(self._workers)
 
     def teach(self, mailbox: str, batch: list[Taught]) -> list[str]:
         return list(self._trainer.teach(mailbox, [self._decoder.decode(packed) for _, packed in batch]))
@@ -60,21 +96,25 @@ class StoreTarget:
         self.store.cursors.put(mailbox, source, position)
 
     def finish(self, mailbox: str | None, progress: Progress) -> "Readiness":
-        from spamd.models.keeper import Keeper
-
-        keeper = Keeper(self.settings, self.store)
-        keeper.finish(progress.building)
         progress.clear()
-        return keeper.readiness()
+        if not self._workers:
+            return readiness_of(build_models(self.settings, progress))
+        builder, *parsers = self._workers
+        for parser in parsers:
+            parser.close()
+        builder.start(build_models, self.settings, progress)
+        return readiness_of(builder.result())
 
     def close(self) -> None:
+        for worker in self._workers:
+            worker.close()
         self.store.close()
 
 
 class Status(msgspec.Struct, frozen=True):
     mailbox: str
     counts: Counts
-    readiness: msgspec.Raw
+    readiness: dict[str, Any]
 
 
 class DaemonTarget:
@@ -98,9 +138,10 @@ class DaemonTarget:
     def mailbox(self, user: str | None) -> str:
         return self.status(user).mailbox
 
-    def pack(self, raw: bytes, spam: bool | None, source: str) -> tuple[Label, bytes]:
-        message = self._reader.read(raw)
-        return Label(identify(message), message, spam, source), msgspec.msgpack.encode((source, raw))
+    def pack(self, batches: Iterable[list[Told]], name: str | None) -> Iterator[list[Packed]]:
+        for source, raw, spam in chain.from_iterable(batches):
+            label = read_label(self._reader, raw, spam, source_of(source, name))
+            yield [(label.identity, spam, source, msgspec.msgpack.encode((label.source, raw)))]
 
     def teach(self, mailbox: str, batch: list[Taught]) -> list[str]:
         lessons = [(spam, msgspec.msgpack.decode(packed)) for spam, packed in batch]
@@ -125,10 +166,8 @@ class DaemonTarget:
         return os.path.join(find_state(None, None, None) + "-positions", name)
 
     def finish(self, mailbox: str | None, progress: Progress) -> "Readiness":
-        from spamd.models.review import Readiness
-
         progress.clear()
-        return msgspec.json.decode(self.status(mailbox).readiness, type=Readiness)
+        return readiness_of(self.status(mailbox).readiness)
 
     def close(self) -> None:
         """Each request has a connection of its own."""
