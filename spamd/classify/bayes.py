@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 from numba import njit
-from numpy.typing import NDArray
 
 from spamd.classify.rows import HAM, SPAM, Rows, Values
 
@@ -15,19 +14,22 @@ BORROWED = 20  # a user's rates start from the site's, as if from this many mess
 
 _LEAST_ODDS = math.exp(TELLING)
 
+Sizes = tuple[int, int, int, int]  # the site's ham and spam, then the user's
 
-@njit(cache=True, nogil=True, fastmath=True)
-def log_odds(site: Rows, own: Rows, sizes: tuple[int, int, int, int], odds: Values) -> None:
-    """Fills `odds` for the first keys; 0 for a key that says little.
 
-    `sizes` are the site's ham and spam, then the user's. A user who has never labelled a class has the
-    site's rates for it. `own` is empty for a user who has never trained.
+@njit(nogil=True, fastmath=True, error_model="numpy")
+def log_odds(site: Rows, own: Rows, sizes: Sizes) -> Values:
+    """For each key; 0 for one that says little.
+
+    A user who has never labelled a class has the site's rates for it. `own` is empty for a user who has
+    never trained.
     """
     site_ham, site_spam, own_ham, own_spam = sizes
     ham_loan, spam_loan = BORROWED / max(site_ham, 1), BORROWED / max(site_spam, 1)
     # A word seen only in the larger class says less: the smaller had fewer chances to show it.
     tilt = math.sqrt((max(site_spam, own_spam) + 5) / (max(site_ham, own_ham) + 5))
     per_ham, per_spam = 1 / (own_ham + BORROWED), 1 / (own_spam + BORROWED)
+    odds, telling, count = np.zeros(len(site), np.float32), np.empty((len(site), 2), np.float32), 0
     for index in range(len(odds)):
         ham, spam = site[index, HAM], site[index, SPAM]
         ham_rate, spam_rate = ham * ham_loan, spam * spam_loan
@@ -38,32 +40,27 @@ def log_odds(site: Rows, own: Rows, sizes: tuple[int, int, int, int], odds: Valu
         seen = max(ham * tilt + spam / tilt, 0.0)
         doubt = STRENGTH / 2 * (ham_rate + spam_rate) + 1e-20
         ratio = np.float32((seen * spam_rate + doubt) / (seen * ham_rate + doubt))
-        odds[index] = math.log(ratio) if ratio > _LEAST_ODDS or ratio < 1 / _LEAST_ODDS else 0.0
+        # Listed without a branch, which would be mispredicted half the time.
+        telling[np.uint64(count), 0], telling[np.uint64(count), 1] = index, ratio
+        count += (ratio > _LEAST_ODDS) | (ratio < 1 / _LEAST_ODDS)
+    for place in range(count):
+        odds[np.uint64(telling[place, 0])] = math.log(telling[place, 1])
+    return odds
 
 
-@njit(cache=True, nogil=True, fastmath=True)
-def mean(
-    odds: Values, ends: NDArray[np.int32], weight: float, by_zone: NDArray[np.float64], by_key: Values
-) -> float:
-    """`weight` times the mean of the telling log-odds. Adds each zone's and key's part to the arrays."""
-    telling = 0
+@njit(nogil=True, fastmath=True)
+def mean(odds: Values, weight: float, by_key: Values) -> float:
+    """`weight` times the mean of the telling log-odds. Adds each key's part to `by_key`."""
+    telling, total = SILENT_WORDS, np.float32(0)
     for index in range(len(odds)):
         telling += odds[index] != 0
-    scale = np.float32(weight / (telling + SILENT_WORDS))
-    total, start = 0.0, 0
-    for zone in range(len(ends)):
-        subtotal = np.float32(0)
-        for index in range(np.uint64(start), np.uint64(ends[zone])):
-            part = odds[index] * scale
-            by_key[index] += part
-            subtotal += part
-        by_zone[zone] += subtotal
-        total += subtotal
-        start = ends[zone]
-    return total
+        total += odds[index]
+    for index in range(len(odds)):
+        by_key[index] += odds[index] * np.float32(weight / telling)
+    return float(weight * total / telling)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(nogil=True, fastmath=True, error_model="numpy")
 def opening(odds: Values, body_start: int, body_end: int) -> float:
     """The highest mean that the message would have if its body were cut short. Appending cannot lower it."""
     total, telling = 0.0, SILENT_WORDS

@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 from numba import njit
 
-from spamd.classify.dissimilarity import Floats, Landmarks
+from spamd.classify.dissimilarity import Floats, Landmarks, Tables, compare
 
 _FLOAT = "<f8"
 
@@ -37,9 +37,9 @@ class Committee:
 
     def margins(self, row: Floats) -> Floats:
         """One margin for each member. A positive one is a vote for spam."""
-        margins = self._biases.copy()
-        _add_weighted_squares(self._landmarks.dissimilarities(row[None]), self._weights, margins)
-        return margins
+        if len(row) != len(self._landmarks.tables[1]):
+            raise ValueError(f"expected a row of {self.inputs} numbers, got {len(row)}")
+        return _margins(np.ascontiguousarray(row, np.float64), self._landmarks.tables, self._weights, self._biases)
 
     def to_bytes(self) -> bytes:
         points = self._landmarks.points
@@ -67,7 +67,8 @@ def _checksum(body: bytes) -> bytes:
 
 
 @njit(cache=True, nogil=True, fastmath={"reassoc"})  # a sum vectorises only if it may be reordered
-def _add_weighted_squares(dissimilarities: Floats, weights: Floats, margins: Floats) -> None:
+def _margins(row: Floats, tables: Tables, weights: Floats, biases: Floats) -> Floats:
+    dissimilarities, margins = compare(row.reshape(1, len(row)), tables), biases.copy()
     measures, samples, points = weights.shape
     for measure in range(measures):
         for sample in range(samples):
@@ -76,3 +77,4 @@ def _add_weighted_squares(dissimilarities: Floats, weights: Floats, margins: Flo
                 value = dissimilarities[0, measure, point]
                 total += weights[measure, sample, point] * value * value
             margins[measure * samples + sample] += total
+    return margins

@@ -14,6 +14,8 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Words = NDArray[np.uint64]
+# The measures' codes, the landmarks, and their three descriptions.
+Tables = tuple[NDArray[np.int64], Floats, Floats, Words, Floats]
 
 MEASURES = (
     "euclidean",
@@ -40,9 +42,9 @@ class Landmarks:
                 raise ValueError(f"unknown dissimilarity {name!r}: choose from {', '.join(MEASURES)}")
         self.points = np.array(points, dtype=np.float64, order="C")
         self.measures = tuple(measures)
-        self._codes = np.array([MEASURES.index(name) for name in measures], dtype=np.int64)
         directions, orders, order_scales = _describe(self.points)
-        self._tables = (
+        self.tables: Tables = (
+            np.array([MEASURES.index(name) for name in measures], dtype=np.int64),
             self.points.T.copy(),
             directions.transpose(1, 2, 0).copy(),
             orders.transpose(1, 2, 0).copy(),
@@ -54,11 +56,10 @@ class Landmarks:
         rows = np.ascontiguousarray(rows, dtype=np.float64)
         if rows.shape[1:] != self.points.shape[1:]:
             raise ValueError(f"expected rows of {self.points.shape[1]} numbers, got the shape {rows.shape}")
-        result = np.zeros((len(rows), len(self._codes), len(self.points)))
-        _compare(self._codes, rows, *_describe(rows), *self._tables, result)
-        return result
+        return compare(rows, self.tables)
 
 
+@njit(cache=True, nogil=True, error_model="numpy")
 def _describe(rows: Floats) -> tuple[Floats, Words, Floats]:
     """What the measures need to know of each row, besides its values.
 
@@ -71,13 +72,6 @@ def _describe(rows: Floats) -> tuple[Floats, Words, Floats]:
     directions = np.zeros((count, 3, width))
     orders = np.zeros((count, 2, (width * (width - 1) // 2 + 63) // 64), dtype=np.uint64)
     order_scales = np.zeros(count)
-    _fill_descriptions(rows, directions, orders, order_scales)
-    return directions, orders, order_scales
-
-
-@njit(cache=True, nogil=True, error_model="numpy")
-def _fill_descriptions(rows: Floats, directions: Floats, orders: Words, order_scales: Floats) -> None:
-    count, width = rows.shape
     for row in range(count):
         # Taken from the first value, so that a constant row centres to exact zeros.
         mean_offset = 0.0
@@ -106,6 +100,7 @@ def _fill_descriptions(rows: Floats, directions: Floats, orders: Words, order_sc
             scale = 1.0 / np.sqrt(squares)
             for column in range(width):
                 directions[row, kind, column] *= scale
+    return directions, orders, order_scales
 
 
 def _population_count(typing_context: Any, word: Any) -> Any:
@@ -117,19 +112,11 @@ _count_bits: Any = intrinsic(_population_count)
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def _compare(
-    codes: NDArray[np.int64],
-    rows: Floats,
-    directions: Floats,
-    orders: Words,
-    order_scales: Floats,
-    points: Floats,
-    point_directions: Floats,
-    point_orders: Words,
-    point_order_scales: Floats,
-    result: Floats,
-) -> None:
+def compare(rows: Floats, tables: Tables) -> Floats:
+    codes, points, point_directions, point_orders, point_order_scales = tables
+    directions, orders, order_scales = _describe(rows)
     width, count = points.shape
+    result = np.zeros((len(rows), len(codes), count))
     for row in range(len(rows)):
         for slot in range(len(codes)):
             code, out = codes[slot], result[row, slot]
@@ -175,3 +162,4 @@ def _compare(
             elif code == _EUCLIDEAN or code == _CHI_SQUARED:  # noqa: SIM109 (`in` compiles slowly)
                 for point in range(count):
                     out[point] = np.sqrt(out[point])
+    return result

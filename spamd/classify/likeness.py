@@ -14,21 +14,18 @@ Sketches = NDArray[np.uint16]
 
 
 @njit(cache=True, nogil=True)
-def _fill(keys: Keys, bins: Sketches) -> None:
-    for key in keys:
-        bins[key % BINS] = max(bins[key % BINS], np.uint16(key // BINS) | 1)
-
-
 def sketch(keys: Keys) -> Sketches:
     bins = np.zeros(BINS, np.uint16)
-    _fill(keys, bins)
+    for key in keys:
+        place = np.uint64(key & (BINS - 1))
+        bins[place] = max(bins[place], np.uint16(np.uint16(key >> 6) | 1))
     return bins
 
 
 @njit(cache=True, nogil=True)
-def near_copies(one: Sketches, others: Sketches) -> int:
-    """A bit for each of `others`, set if it is a near-copy of `one`."""
-    found = 0
+def near_copies(keys: Keys, others: Sketches) -> int:
+    """A bit for each of `others`, set if it is a near-copy of the message with these keys."""
+    one, found = sketch(keys), 0
     for other in range(len(others)):
         same = used = 0
         for place in range(BINS):

@@ -1,71 +1,70 @@
 """A model's numbers as a hash table of rows: key, ham count, spam count, SVM weight.
 
-One row is 16 bytes, so one cache line serves both stages. Float32 holds keys and counts exactly. The
-table has a power of two of rows, and at 2 ** KEY_BITS of them it is a flat array: each key has its own.
+Float32 holds keys and counts exactly. Four rows make a bucket, which is one cache line, and serves both
+stages. A full bucket spills into the next. At 2 ** KEY_BITS rows each key has its own, and none spills.
 """
 
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from spamd.features.tokens import KEY_BITS
+
 KEY, HAM, SPAM, WEIGHT = range(4)
 COLUMNS = 4
-_MAX_PROBES = 1024  # only a damaged table comes near it
+_MAX_SPILLS = 256  # only a damaged table comes near it
 
 Rows = NDArray[np.float32]
 Keys = NDArray[np.uint32]
 Values = NDArray[np.float32]
 
+_U = np.uint64
+
+
+@njit(inline="always")
+def _bucket(rows: Rows, key: np.uint32) -> np.uint64:
+    """Its first row. Buckets are in the order of their keys, so a table grows in one sweep."""
+    return (_U(key - 1) * _U(len(rows)) >> _U(KEY_BITS)) & _U(len(rows) - 4)
+
 
 @njit(inline="always")
 def _slot(rows: Rows, key: np.uint32) -> np.uint64:
-    """The key's row, or the empty one where it would go."""
-    mask = np.uint64(len(rows) - 1)
-    slot = np.uint64(key) & mask
-    for _ in range(_MAX_PROBES):
-        if (rows[slot, KEY] == np.float32(key)) | (rows[slot, KEY] == 0):
-            break
-        slot = (slot + np.uint64(1)) & mask
-    return slot
+    """The key's row, or the empty one where it would go. Nearly free of branches, which keys mispredict."""
+    bucket, wanted = _bucket(rows, key), np.float32(key)
+    for _ in range(_MAX_SPILLS):
+        passed, passing = 0, True
+        for place in range(4):
+            held = rows[bucket + _U(place), KEY]
+            passing &= (held != wanted) & (held != 0)
+            passed += passing
+        if not passing:
+            return bucket + _U(passed)
+        bucket = (bucket + _U(4)) & _U(len(rows) - 1)
+    return bucket
 
 
 @njit(cache=True, nogil=True)
-def _gather(rows: Rows, keys: Keys, found: Rows) -> None:
-    mask = np.uint64(len(rows) - 1)
+def gather(rows: Rows, keys: Keys) -> Rows:
+    """Each key's row; zeros for a key that the table lacks."""
+    found = np.empty((len(keys), COLUMNS), np.float32)
     for index in range(len(keys)):  # with no branch in this loop, its cache misses overlap
-        found[index, KEY] = rows[np.uint64(keys[index]) & mask, KEY]
+        found[index, KEY] = rows[_bucket(rows, keys[index]), KEY]
     for index in range(len(keys)):
         slot = _slot(rows, keys[index])
         for column in range(COLUMNS):
             found[index, column] = rows[slot, column]
-
-
-def gather(rows: Rows, keys: Keys) -> Rows:
-    """Each key's row; zeros for a key that the table lacks."""
-    found = np.empty((len(keys), COLUMNS), np.float32)
-    _gather(rows, keys, found)
     return found
 
 
-@njit(cache=True, nogil=True, fastmath=True)
-def weigh(rows: Rows, keys: Keys, values: Values) -> float:
-    """The sum of the keys' weights times their values."""
-    total = 0.0
-    for index in range(len(keys)):
-        total += rows[_slot(rows, keys[index]), WEIGHT] * values[index]
-    return total
-
-
 @njit(cache=True, nogil=True)
-def add(rows: Rows, keys: Keys, column: int, values: Values, factor: float) -> int:
-    """Adds `factor * values` to a column, and gives the number of keys that were new."""
+def add(rows: Rows, keys: Keys, column: int, amount: float) -> int:
+    """Adds to one column of each key's row, and gives the number of keys that were new."""
     new = 0
-    for index in range(len(keys)):
-        if values[index] != 0:
-            slot = _slot(rows, keys[index])
-            new += rows[slot, KEY] == 0
-            rows[slot, KEY] = keys[index]
-            rows[slot, column] += factor * values[index]
+    for key in keys:
+        slot = _slot(rows, key)
+        new += rows[slot, KEY] == 0
+        rows[slot, KEY] = key
+        rows[slot, _U(column)] += np.float32(amount)
     return new
 
 
@@ -74,7 +73,7 @@ def move(old: Rows, new: Rows) -> int:
     """Copies the rows that still say something into an empty table, and gives their number."""
     moved = 0
     for index in range(len(old)):
-        if old[index, HAM] > 0 or old[index, SPAM] > 0 or old[index, WEIGHT] != 0:
+        if (old[index, HAM] > 0) | (old[index, SPAM] > 0) | (old[index, WEIGHT] != 0):
             slot = _slot(new, np.uint32(old[index, KEY]))
             for column in range(COLUMNS):
                 new[slot, column] = old[index, column]

@@ -1,7 +1,8 @@
 """An online linear SVM: squared hinge loss, solved by dual coordinate steps.
 
 It learns what Naive Bayes gets wrong: each message's Bayes score, taken before the message was
-learned, is a fixed offset of its margin.
+learned, is a fixed offset of its margin. A message is its keys, and `ends`, where each zone's keys stop.
+All the keys of a zone have one value.
 """
 
 import math
@@ -10,7 +11,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from spamd.classify.rows import WEIGHT, Rows, Values
+from spamd.classify.rows import WEIGHT, Keys, Rows, Values, add, gather
 
 C = 10.0
 VIOLATION = 0.8  # a margin below this is learned from; 1.0 is no more accurate, and twice the work
@@ -23,41 +24,56 @@ REVISITS = 10  # steps on earlier violators after each new one; more gain nothin
 _ZONE_WEIGHTS = (0.4, 0.7, 1.0, 0.5, 0.5, 1.0)
 _SHORT_ZONE = 10  # added to a zone's size, so that a zone of two keys does not weigh as one of two hundred
 
+Ends = NDArray[np.int32]
+Shares = tuple[float, ...]  # a factor for each zone
 
-@njit(cache=True, nogil=True)
-def _fill_values(ends: NDArray[np.int32], values: Values) -> float:
-    start, square = 0, 0.0
+
+@njit(inline="always")
+def _zone(ends: Ends, zone: int) -> tuple[np.uint64, np.uint64, float]:
+    """Where its keys start and stop, and their value."""
+    start = ends[zone - 1] if zone else 0
+    value = _ZONE_WEIGHTS[zone] / math.sqrt(ends[zone] - start + _SHORT_ZONE)
+    return np.uint64(start), np.uint64(ends[zone]), value
+
+
+@njit(nogil=True, fastmath=True)
+def margin(found: Rows, ends: Ends, by_key: Values) -> float:
+    """The weights times the values, as far as `found` goes. Adds each key's part to `by_key`."""
+    total = 0.0
     for zone in range(len(ends)):
-        size = ends[zone] - start
-        value = _ZONE_WEIGHTS[zone] / math.sqrt(size + _SHORT_ZONE)
-        for index in range(np.uint64(start), np.uint64(ends[zone])):
-            values[index] = value
-        square += size * value * value
-        start = ends[zone]
-    return square
-
-
-def vector(ends: NDArray[np.int32]) -> tuple[Values, float]:
-    """The value of each key of a message, and the squared length of them all."""
-    values = np.empty(ends[-1], np.float32)
-    return values, _fill_values(ends, values)
-
-
-@njit(cache=True, nogil=True, fastmath=True)
-def margin(
-    found: Rows, values: Values, ends: NDArray[np.int32], by_zone: NDArray[np.float64], by_key: Values
-) -> float:
-    """The weights times the values. Adds each zone's and key's part to the arrays."""
-    total, start = 0.0, 0
-    for zone in range(len(ends)):
-        subtotal = 0.0
-        for index in range(np.uint64(start), np.uint64(ends[zone])):
-            part = found[index, WEIGHT] * values[index]
+        start, stop, value = _zone(ends, zone)
+        subtotal = np.float32(0)
+        for index in range(start, min(stop, np.uint64(len(found)))):
+            part = found[index, WEIGHT] * np.float32(value)
             by_key[index] += part
             subtotal += part
-        by_zone[zone] += subtotal
         total += subtotal
-        start = ends[zone]
+    return total
+
+
+@njit(cache=True, nogil=True)
+def weigh(rows: Rows, keys: Keys, ends: Ends) -> float:
+    return margin(gather(rows, keys), ends, np.zeros(len(keys), np.float32))
+
+
+@njit(cache=True, nogil=True)
+def push(rows: Rows, keys: Keys, ends: Ends, shares: Shares, amount: float) -> int:
+    """Adds `amount` times the message's values to the weights, and gives the number of new keys."""
+    new = 0
+    for zone in range(len(ends)):
+        start, stop, value = _zone(ends, zone)
+        if shares[zone]:
+            new += add(rows, keys[start:stop], WEIGHT, amount * shares[zone] * value)
+    return new
+
+
+@njit(cache=True, nogil=True)
+def square(ends: Ends) -> float:
+    """The squared length of a message's values."""
+    total = 0.0
+    for zone in range(len(ends)):
+        start, stop, value = _zone(ends, zone)
+        total += (stop - start) * value * value
     return total
 
 

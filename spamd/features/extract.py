@@ -9,7 +9,7 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from spamd.features.letters import CHARACTERS
-from spamd.features.tokens import FIELDS, GRAMS, MAX_KEYS, WORDS, hash_zones
+from spamd.features.tokens import FIELDS, GRAMS, WORDS, hash_zones
 from spamd.records import Message
 
 GRAM_START, GRAM_END = 1000, 500  # characters from each end of the text; its middle adds nothing
@@ -33,12 +33,15 @@ _MODES = (WORDS, WORDS, FIELDS, FIELDS, FIELDS, GRAMS)
 class Features(Struct, frozen=True):
     keys: NDArray[np.uint32]  # distinct, zone by zone
     ends: NDArray[np.int32]  # where each zone's keys stop
+    words: NDArray[np.uint32]  # the keys before the 4-grams
+    body: tuple[int, int]  # where the body's keys start and stop
     text: str
     spans: NDArray[np.uint32]  # the place in `text` of each key of the subject and body
 
-    def word(self, index: int) -> str:
-        start, stop = self.spans[index].tolist()
-        return self.text[start:stop]
+    @property
+    def wording(self) -> NDArray[np.uint32]:
+        """The keys of the subject and the body."""
+        return self.keys[: self.body[1]]
 
 
 def extract(message: Message, evidence: Iterable[str]) -> Features:
@@ -46,24 +49,22 @@ def extract(message: Message, evidence: Iterable[str]) -> Features:
     headers = [f"{name}:{value[:MAX_FIELD]}\n" for name, value in message.headers]
     if relay := message.relay:
         headers.append(f"relay:{relay.address} {relay.name} {relay.helo}\n")
-    links = [f"link:{host}\n" for host in _hosts([link.target for link in message.links])]
-    links += [f"image:{host}\n" for host in _hosts(message.images)]
-    markup = [f"{name}:\n" for name in (*evidence, *message.markup)]
-    markup += [f"file:{attachment.name}\n" for attachment in message.attachments]
+    # A link's path adds nothing: most of its words are tracking codes.
+    links = [f"link:{_host(link.target)}\n" for link in message.links]
+    links += [f"image:{_host(source)}\n" for source in message.images]
+    markup = [*evidence, *message.markup, *[f"file:{attachment.name}" for attachment in message.attachments]]
     zones = (
         f"{subject}\n",
         f"{subject}\n{body}\n{rest}\n",
         "".join(headers)[:4000] + "\n",
-        "".join(links)[:2000] + "\n",
-        "".join(markup)[:2000] + "\n",
+        "".join(dict.fromkeys(links))[:2000] + "\n",
+        "\n".join(markup)[:2000] + "\n",
         f"{subject} {body[:GRAM_START]} {(rest or body[GRAM_START:])[-GRAM_END:]}\n",
     )
     text = "".join(zones)
-    keys, spans = np.empty(MAX_KEYS, np.uint32), np.empty((MAX_KEYS, 2), np.uint32)
-    ends = np.empty(len(zones), np.int32)
-    codes = np.frombuffer(text.encode("utf-32-le"), np.uint32)
-    count = hash_zones(codes, tuple(map(len, zones)), _MODES, CHARACTERS, keys, spans, ends)
-    return Features(keys[:count], ends, text, spans)
+    keys, ends, spans = hash_zones(text.encode("utf-32-le"), tuple(map(len, zones)), _MODES, CHARACTERS)
+    subject_end, body_end, _, _, words_end, _ = ends.tolist()
+    return Features(keys, ends, keys[:words_end], (subject_end, body_end), text, spans)
 
 
 def _plain(text: str) -> str:
@@ -71,6 +72,5 @@ def _plain(text: str) -> str:
     return normalize("NFKC", text)[: len(text) + 100]
 
 
-def _hosts(urls: Iterable[str]) -> dict[str, None]:
-    """Paths add nothing: most of their words are tracking codes."""
-    return dict.fromkeys([url.partition("//")[2].partition("/")[0] for url in urls])
+def _host(url: str) -> str:
+    return url.partition("//")[2].partition("/")[0]

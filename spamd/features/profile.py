@@ -16,14 +16,13 @@ SUBJECT_WEIGHT = 2  # lambda: how many times the subject counts
 _WORD = re.compile(r"[^\W\d_]{2,}|[$!]")
 
 
-def profile(message: Message, subject_weight: int = SUBJECT_WEIGHT) -> NDArray[np.float64]:
+def profile(message: Message, subject_weight: int = SUBJECT_WEIGHT) -> tuple[float, float, float, float]:
     """The values named in PROFILE. Capitals are A to Z, as in UCI Spambase."""
     subject_runs, subject_longest, subject_capitals = _capital_runs(message.subject.encode(errors="replace"))
     runs, longest, capitals = _capital_runs(message.text.encode(errors="replace"))
     runs += subject_weight * subject_runs
     capitals += subject_weight * subject_capitals
-    values = (capitals / (runs or 1), max(longest, subject_longest), capitals, len(message.links))
-    return np.array(values, dtype=np.float64)
+    return capitals / (runs or 1), max(longest, subject_longest), capitals, len(message.links)
 
 
 def word_counts(message: Message, subject_weight: int = SUBJECT_WEIGHT) -> Counter[str]:

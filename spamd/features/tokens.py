@@ -157,19 +157,15 @@ def _add_grams(
 
 @njit(cache=True, nogil=True)
 def hash_zones(
-    text: Words,
-    lengths: tuple[int, ...],
-    modes: tuple[int, ...],
-    characters: NDArray[np.uint16],
-    keys: Words,
-    spans: Words,
-    ends: NDArray[np.int32],
-) -> int:
-    """Fills `keys` with each zone's distinct keys, and `ends` with where each zone's keys stop.
+    encoded: bytes, lengths: tuple[int, ...], modes: tuple[int, ...], characters: NDArray[np.uint16]
+) -> tuple[Words, NDArray[np.int32], Words]:
+    """Each zone's distinct keys, where each zone's keys stop, and the place of each word and pair.
 
-    `text` holds the zones one after another, each ending in a line end. `spans` gets the place in
-    `text` of each word and pair.
+    `encoded` holds the zones one after another in UTF-32, each ending in a line end.
     """
+    text = np.frombuffer(encoded, np.uint32)
+    keys, spans = np.empty(MAX_KEYS, np.uint32), np.empty((MAX_KEYS, 2), np.uint32)
+    ends = np.empty(len(lengths), np.int32)
     seen = np.zeros(_SET_SIZE, np.uint32)
     tokens = np.empty((len(text), 5), np.uint32)
     count = start = np.int64(0)
@@ -183,4 +179,4 @@ def hash_zones(
             count = _add_words(tokens[:cut], salt, seen, keys, spans, count, limit)
         ends[zone] = count
         start = stop
-    return count
+    return keys[:count], ends, spans

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Sequence
 from functools import lru_cache
-from ipaddress import IPv4Network, IPv6Network, ip_address
+from ipaddress import ip_network
+from socket import AF_INET, AF_INET6, inet_pton
 
 from spamd.message.mime import Fields
 from spamd.records import Client
@@ -11,8 +12,7 @@ from spamd.records import Client
 MAX_FIELDS = 100
 MAX_FIELD_LENGTH = 1000
 MAX_TOTAL_LENGTH = 16_000
-
-Networks = tuple[IPv4Network | IPv6Network, ...]
+_MAX_NAME = 80
 
 _ADDED_ON_DELIVERY = frozenset(
     """authentication-results content-length delivered-to delivery-date envelope-to lines received-spf
@@ -33,53 +33,65 @@ _EXIM_HELO = re.compile(r"\bhelo=([^\s)]*)")
 _LOCAL_PROTOCOL = re.compile(r" with (?:lmtp|local|imap|pop3)")
 
 
-def senders_fields(fields: Fields, trusted: Networks) -> tuple[Fields, Client | None]:
-    """The fields worth learning, and the host that handed the message to a trusted relay.
+class FieldFilter:
+    def __init__(self, trusted_relays: Sequence[str]) -> None:
+        networks = [ip_network(relay, strict=False) for relay in trusted_relays]
+        self._trusted = [(net.max_prefixlen, int(net.netmask), int(net.network_address)) for net in networks]
 
-    The Received line that names that host is dropped with the local ones above it: a milter is never
-    shown it, so it cannot be learned word for word.
-    """
-    kept: Fields = []
-    relay = None
-    room = MAX_TOTAL_LENGTH
-    for name, value in fields:
-        if name in _ADDED_ON_DELIVERY or name.startswith(_ADDED_PREFIXES):
-            continue
-        if name == "received" and relay is None:
-            relay = _untrusted_client(value[:MAX_FIELD_LENGTH].lower(), trusted)
-        elif (len(kept) < MAX_FIELDS and room > 0) or _is_first_essential(name, kept):
-            value = value[:MAX_FIELD_LENGTH]
-            room -= len(value)
-            kept.append((name[:80], value))
-    return kept, relay
+    def senders_fields(self, fields: Fields) -> tuple[Fields, Client | None]:
+        """The fields worth learning, and the host that handed the message to a trusted relay.
+
+        The Received line that names that host is dropped with the local ones above it: a milter is never
+        shown it, so it cannot be learned word for word.
+        """
+        kept: Fields = []
+        relay = None
+        room = MAX_TOTAL_LENGTH
+        for field in fields:
+            name, value = field
+            if len(value) > MAX_FIELD_LENGTH or len(name) > _MAX_NAME:
+                name, value = field = name[:_MAX_NAME], value[:MAX_FIELD_LENGTH]
+            if relay is None and name == "received":
+                relay = self._untrusted_client(value.lower())
+            elif not _is_added(name) and (
+                (room > 0 and len(kept) < MAX_FIELDS) or _is_first_essential(name, kept)
+            ):
+                room -= len(value)
+                kept.append(field)
+        return kept, relay
+
+    def _untrusted_client(self, received: str) -> Client | None:
+        """Reads `from helo (name [address]) by ...`, and Exim's `from name ([address] helo=helo) by ...`."""
+        if not received.startswith("from "):
+            return None
+        # The first word is the client's own choice, and may be "by" or look like an address.
+        first, _, rest = received[5:].lstrip().partition(" ")
+        origin, _, receiver = f" {rest}".partition(" by ")
+        helo, name = first, ""
+        if exim := "helo=" in origin and _EXIM_HELO.search(origin):
+            helo, name, origin = exim[1], "" if first.startswith("[") else first, origin[: exim.start()]
+        found = _ADDRESS.search(origin) or _ADDRESS.match(first)
+        if not found or _LOCAL_PROTOCOL.search(receiver) or self._is_trusted(found[1]):
+            return None
+        if not exim and found.string is origin:
+            name = origin[: found.start()].strip(" (").rpartition("@")[2]
+        return Client(found[1], name if "." in name and " " not in name else "", helo)
+
+    def _is_trusted(self, address: str) -> bool:
+        """`ipaddress` would take longer over this than all the other fields together."""
+        address = address.removeprefix("::ffff:")
+        try:
+            packed = inet_pton(AF_INET6 if ":" in address else AF_INET, address)
+        except OSError:
+            return True  # no real client has it, so the line names no client
+        bits, number = 8 * len(packed), int.from_bytes(packed)
+        return any([size == bits and number & mask == start for size, mask, start in self._trusted])
+
+
+@lru_cache(maxsize=1024)
+def _is_added(name: str) -> bool:
+    return name in _ADDED_ON_DELIVERY or name.startswith(_ADDED_PREFIXES)
 
 
 def _is_first_essential(name: str, kept: Sequence[tuple[str, str]]) -> bool:
     return name in _ALWAYS_KEPT and all(name != other for other, _ in reversed(kept))
-
-
-def _untrusted_client(received: str, trusted: Networks) -> Client | None:
-    """Reads `from helo (name [address]) by ...`, and Exim's `from name ([address] helo=helo) by ...`."""
-    if not received.startswith("from "):
-        return None
-    # The first word is the client's own choice, and may be "by" or look like an address.
-    first, _, rest = received[5:].lstrip().partition(" ")
-    origin, _, receiver = f" {rest}".partition(" by ")
-    helo, name = first, ""
-    if exim := _EXIM_HELO.search(origin):
-        helo, name, origin = exim[1], "" if first.startswith("[") else first, origin[: exim.start()]
-    found = _ADDRESS.search(origin) or _ADDRESS.match(first)
-    if not found or _is_trusted(found[1], trusted) or _LOCAL_PROTOCOL.search(receiver):
-        return None
-    if not exim and found.string is origin:
-        name = origin[: found.start()].strip(" (").rpartition("@")[2]
-    return Client(found[1], name if "." in name and " " not in name else "", helo)
-
-
-@lru_cache(maxsize=1024)
-def _is_trusted(address: str, trusted: Networks) -> bool:
-    try:
-        parsed = ip_address(address.removeprefix("::ffff:"))
-    except ValueError:
-        return True  # no real client has it, so the line names no client
-    return any(parsed in network for network in trusted)

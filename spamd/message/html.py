@@ -4,7 +4,7 @@ from itertools import islice
 
 from turbohtml import Token, TokenType, tokenize
 
-from spamd.message.styles import MAX_STYLE, Look, hiding_classes, restyle
+from spamd.message.styles import MAX_STYLE, PLAIN, Look, hiding_classes, restyle
 
 MAX_TOKENS = 100_000  # of all parts together
 _MAX_UNCLOSED = 16  # an end tag looks this far up for its start tag
@@ -20,6 +20,8 @@ _NEVER_SHOWN = frozenset("iframe noembed noframes script style title".split())
 _WITH_BGCOLOR = frozenset("body table td th tr".split())
 _SPECIAL = frozenset("a area font form iframe img input meta".split())
 
+Element = tuple[str, Look]
+
 
 class Page:
     """Gathers what the HTML parts of one message hold."""
@@ -32,59 +34,59 @@ class Page:
         self.tokens_left = MAX_TOKENS
 
     def read(self, source: str) -> str:
-        """The visible text of one more part."""
+        """The visible text of one more part. This loop is the larger part of a scan of modern mail."""
         visible: list[str] = []
-        open_tags: list[str] = [""]
-        looks: list[Look] = [Look()]
+        hidden, tags = self.hidden, self.tags
+        inside, look = "", PLAIN  # the innermost open element
+        around: list[Element] = []
         hiding: set[str] = set()
         target, link_start, count = "", 0, 0
-        text_type, start_type, end_type = TokenType.TEXT, TokenType.START_TAG, TokenType.END_TAG
+        text_type, end_type = TokenType.TEXT, TokenType.END_TAG
         for count, token in enumerate(islice(tokenize(source), self.tokens_left), 1):  # noqa: B007
-            kind = token.type
-            if kind is text_type:
-                text = token.data or ""
-                if open_tags[-1] not in _NEVER_SHOWN:
-                    (self.hidden if looks[-1].hidden else visible).append(text)
-                elif open_tags[-1] == "style":
-                    hiding |= hiding_classes(text)
-                    if "background" in text:  # so white text may well be on a dark ground
-                        looks[:] = [restyle(look, "background:unknown") for look in looks[:4]] + looks[4:]
-                continue
-            tag = token.tag or ""
-            if tag in _BREAKING:
-                (self.hidden if looks[-1].removed else visible).append(" ")
-            elif tag == "a" and target:
-                self.links.append((target, "".join(visible[link_start : link_start + _MAX_LINK_PIECES])))
-                target = ""
-            if kind is start_type:
-                self.tags.add(tag)
-                style = token.attr("style") or ""
-                if tag in _SPECIAL:
-                    style = self._read_special(tag, token) + style
-                    if tag == "a":
-                        target, link_start = token.attr("href") or "", len(visible)
-                if tag in _VOID:
+            tag = token.tag
+            if tag is None:
+                if token.type is not text_type:
                     continue
-                if tag == open_tags[-1] and tag in _CLOSED_BY_SIBLING:
-                    del open_tags[-1], looks[-1]
-                if tag in _WITH_BGCOLOR and (ground := token.attr("background") or token.attr("bgcolor")):
-                    style = f"background:{ground};{style}"
-                if token.attr("hidden") is not None or (
-                    hiding and not hiding.isdisjoint((token.attr("class") or "").split())
-                ):
-                    style = "display:none;" + style
-                open_tags.append(tag)
-                looks.append(restyle(looks[-1], style[:MAX_STYLE]) if style else looks[-1])
-            elif kind is end_type:
-                if tag == open_tags[-1]:
-                    del open_tags[-1], looks[-1]
-                elif tag in open_tags[-_MAX_UNCLOSED:]:
-                    depth = open_tags[: -_MAX_UNCLOSED - 1 : -1].index(tag) + 1
-                    del open_tags[-depth:], looks[-depth:]
+                if inside not in _NEVER_SHOWN:
+                    (hidden if look.hidden else visible).append(token.data or "")
+                elif inside == "style":
+                    hiding |= _read_sheet(token.data or "", around)
+                continue
+            if tag in _BREAKING:
+                (hidden if look.removed else visible).append(" ")
+            elif target and tag == "a":
+                self._add_link(target, visible, link_start)
+                target = ""
+            if token.type is end_type:
+                inside, look = around.pop() if tag == inside else _close(tag, (inside, look), around)
+                continue
+            tags.add(tag)
+            style = token.attr("style") or ""
+            if tag in _SPECIAL:
+                style = self._read_special(tag, token) + style
+                if tag == "a":
+                    target, link_start = token.attr("href") or "", len(visible)
+            if tag in _VOID:
+                continue
+            if tag == inside and tag in _CLOSED_BY_SIBLING:
+                inside, look = around.pop()
+            if tag in _WITH_BGCOLOR and (ground := token.attr("background") or token.attr("bgcolor")):
+                style = f"background:{ground};{style}"
+            if token.attr("hidden") is not None or (
+                hiding and not hiding.isdisjoint((token.attr("class") or "").split())
+            ):
+                style = "display:none;" + style
+            around.append((inside, look))
+            inside = tag
+            if style:
+                look = restyle(look, style[:MAX_STYLE])
         if target:
-            self.links.append((target, "".join(visible[link_start : link_start + _MAX_LINK_PIECES])))
+            self._add_link(target, visible, link_start)
         self.tokens_left -= count
         return "".join(visible)
+
+    def _add_link(self, target: str, visible: list[str], start: int) -> None:
+        self.links.append((target, "".join(visible[start : start + _MAX_LINK_PIECES])))
 
     def _read_special(self, tag: str, token: Token) -> str:
         """Notes what the tag points at, and gives the style that it implies."""
@@ -103,3 +105,18 @@ class Page:
         elif target := token.attr("href") or token.attr("action") or token.attr("src"):
             self.links.append((target, ""))
         return ""
+
+
+def _close(tag: str, innermost: Element, around: list[Element]) -> Element:
+    """For an end tag that is out of turn: the element that is open after it."""
+    for depth in range(len(around) - 1, max(len(around) - _MAX_UNCLOSED, 0), -1):
+        if around[depth][0] == tag:
+            del around[depth:]
+            return around.pop()
+    return innermost
+
+
+def _read_sheet(sheet: str, around: list[Element]) -> set[str]:
+    if "background" in sheet:  # so white text may well be on a dark ground
+        around[:4] = [(tag, restyle(look, "background:unknown")) for tag, look in around[:4]]
+    return hiding_classes(sheet)

@@ -15,6 +15,7 @@ MAX_SEARCH_BYTES = 128 * 1024 * 1024  # each level of nesting searches its bytes
 MAX_FALSE_BOUNDARIES = 5000
 
 _HEADER_BLOCK = re.compile(rb"(?:[!-9;-~]++[ \t]*+:.*+\n?(?:[ \t].*+\n?)*+)*+")
+_FIELD = re.compile(r"([^: ]++) *+: *+(.*+)\n?")
 _PROLOGUE = re.compile(rb"(?:\xef\xbb\xbf)?(?:>?From (?! *:).{0,1000}\n)?")
 _BLANK_LINE = re.compile(rb"\n\r?\n")
 _BOUNDARY_END = re.compile(rb"(--)|[ \t]{0,1000}+(?:\r?\n|\r?\Z)")
@@ -62,7 +63,7 @@ class Structure:
             self.oddities.add("LIMIT_TEXT")
         self._text_bytes_left -= end - part.start
         data = part.data[part.start : end]
-        if b">From " in data:  # an mbox adds these, and mboxo cannot say how many
+        if b">From" in data:  # an mbox adds these, and mboxo cannot say how many
             data = _ESCAPED_FROM.sub(b"From ", data)
         return decode_body(data, part.transfer_encoding)
 
@@ -78,9 +79,8 @@ class Structure:
         elif data.startswith((b"\n", b"\r\n"), stop, end):
             body = data.index(b"\n", stop) + 1
         block = data[start:stop].decode(errors="replace").replace("\r", "")
-        lines = block.replace("\t", " ").replace("\n ", " ").split("\n")
-        split = [line.partition(":") for line in lines if line]
-        return [(name.rstrip().lower(), value.strip()) for name, _, value in split], body
+        unfolded = block.replace("\t", " ").replace("\n ", " ")
+        return [(name.lower(), value.rstrip()) for name, value in _FIELD.findall(unfolded)], body
 
     def _walk(
         self, fields: Fields, data: bytes, start: int, end: int, depth: int, default: str
@@ -88,7 +88,7 @@ class Structure:
         first = dict(reversed(fields))
         declared = first.get("content-type", "")
         content_type = first_token(declared)[:100]
-        options = parameters(declared)
+        options = parameters(declared) if "=" in declared else {}
         if "/" not in content_type:
             content_type = default
         if content_type.startswith("multipart/"):

@@ -1,13 +1,12 @@
 """Bytes to a Message: the one way in for scanning and for training."""
 
 import re
-from ipaddress import ip_network
 from zlib import crc32
 
 from spamd.config.settings import Settings
 from spamd.message.decoding import decode_words
 from spamd.message.fields import addresses
-from spamd.message.headers import senders_fields
+from spamd.message.headers import FieldFilter
 from spamd.message.mime import Part, Structure
 from spamd.records import Attachment, Link, Message
 
@@ -23,15 +22,15 @@ _GTUBE = "XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
 _INVISIBLE = (
     "\0\xad\u034f\u180e\u200b-\u200f\u202a-\u202e\u2060-\u2064\ufe00-\ufe0f\ufeff\U000e0000-\U000e007f"
 )
-_INVISIBLE_RUN = re.compile(f"[{_INVISIBLE}]+")
-_SPLIT_WORD = re.compile(f"[A-Za-z][\u200b-\u200d\u2060-\u2064\ufeff][{_INVISIBLE}]{{0,9}}[A-Za-z]")
+_INVISIBLE_RUN = re.compile(f"[{_INVISIBLE}][{_INVISIBLE}]*+")  # a set in front makes the search quick
+_SPLIT_WORD = re.compile(f"[\u200b-\u200d\u2060-\u2064\ufeff](?<=[A-Za-z].)[{_INVISIBLE}]{{0,9}}[A-Za-z]")
 _URL = re.compile(r"""https?://[^\s<>"']{1,250}""")
 _OTHERS_TAGS = r"\[(?i:spam)\??\]|\*{3,5} ?(?i:spam) ?\*{3,5}|\{Spam\??\}"
 
 
 class MessageReader:
     def __init__(self, settings: Settings) -> None:
-        self._trusted = tuple(ip_network(relay, strict=False) for relay in settings.trusted_relays)
+        self._filter = FieldFilter(settings.trusted_relays)
         own_tag = re.escape(" ".join(settings.headers.subject_tag.split()))
         self._subject_tags = re.compile(rf"(?:(?:{own_tag or _OTHERS_TAGS}|{_OTHERS_TAGS}) ?)*")
 
@@ -39,7 +38,7 @@ class MessageReader:
         """Never fails, and takes bounded time and memory whatever the bytes are."""
         structure = Structure(raw)
         oddities = structure.oddities
-        fields, relay = senders_fields(structure.fields, self._trusted)
+        fields, relay = self._filter.senders_fields(structure.fields)
         first = dict(reversed(fields))
         subject = _clean(decode_words(first.get("subject", "")), oddities)
         author_name, author = next(iter(addresses(first.get("from", ""))), ("", ""))
@@ -77,7 +76,7 @@ class _Body:
             oddities.add("LIMIT_PARTS")
         readable.sort(key=lambda part: bool(part.filename))  # an attached file must not crowd out the body
         visible, hidden = self._read(structure, readable[:MAX_TEXT_PARTS])
-        self.hidden = _clean(hidden[: 50 * MAX_HIDDEN], set())[:MAX_HIDDEN]
+        self.hidden = hidden and _clean(hidden[: 10 * MAX_HIDDEN], set())[:MAX_HIDDEN]
         self.text = _clean(visible, oddities)
         if not self.text:  # a client with images off falls back on the plain alternative
             unshown = [part for part in parts if not part.shown and part.content_type == "text/plain"]
@@ -114,18 +113,18 @@ class _Body:
         if len(distinct) > MAX_LINKS:
             distinct[MAX_LINKS // 2 : -MAX_LINKS // 2] = []
         return tuple(
-            [Link(target[:MAX_NAME].strip(), _clean(text[:1000], set())[:100]) for target, text in distinct]
+            [Link(target[:MAX_NAME].strip(), text and _clean(text[:1000], set())[:100]) for target, text in distinct]
         )
 
 
 def _clean(text: str, oddities: set[str]) -> str:
     """Without invisible characters, and with each run of white space as one space."""
-    if not text.isascii() or "\0" in text:
-        visible, removed = _INVISIBLE_RUN.subn("", text)
-        if removed and _SPLIT_WORD.search(text):
-            oddities.add("ZERO_WIDTH")
-        text = visible
-    return " ".join(text.split())
+    text = " ".join(text.split())
+    if (text.isascii() and "\0" not in text) or not _INVISIBLE_RUN.search(text):
+        return text
+    if _SPLIT_WORD.search(text):
+        oddities.add("ZERO_WIDTH")
+    return " ".join(_INVISIBLE_RUN.sub("", text).split())
 
 
 def _samples(text: str) -> str:

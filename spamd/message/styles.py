@@ -2,7 +2,6 @@
 
 import re
 from functools import lru_cache
-from typing import NamedTuple
 
 Colour = tuple[int, int, int]
 
@@ -11,7 +10,7 @@ _MAX_HIDING_RULES = 30
 _LEAST_CONTRAST = 40  # summed over red, green and blue; light grey footers differ by 150 and more
 
 _DECLARATION = re.compile(
-    r"(?:^|;)\s*+(display|visibility|opacity|font-size|color|background(?:-color|-image)?|(?:max-)?height"
+    r";\s*+(display|visibility|opacity|font-size|color|background(?:-color|-image)?|(?:max-)?height"
     r"|overflow|text-indent|left|top)\s*+:\s*+([^;!]*+)"
 )
 _NUMBER = re.compile(r"(-?\d{0,9}\.?\d{1,9})\s*(r?em|%)?")
@@ -22,20 +21,24 @@ _DISPLAY_NONE = re.compile(r"display\s{0,9}:\s{0,9}none")
 _CLASS_SELECTOR = re.compile(r"\s*\w*\.([\w-]+)\s*")
 
 
-class Look(NamedTuple):
+class Look:
     """What an element hands down to its children. A colour of None is unknown."""
 
-    removed: bool = False  # unlike the rest, no child can undo this
-    tiny: bool = False
-    colour: Colour | None = None
-    background: Colour | None = (255, 255, 255)
-    hidden: bool = False
+    __slots__ = ("background", "colour", "hidden", "removed", "tiny")
+
+    def __init__(self, removed: bool, tiny: bool, colour: Colour | None, background: Colour | None) -> None:
+        self.removed = removed  # unlike the rest, no child can undo this
+        self.tiny, self.colour, self.background = tiny, colour, background
+        self.hidden = removed or tiny or _blends(colour, background)
+
+
+_look = lru_cache(maxsize=4096)(Look)  # equal looks are one object, which is quick to look up
 
 
 @lru_cache(maxsize=4096)  # a template repeats its few styles many times
 def restyle(look: Look, style: str) -> Look:
-    removed, tiny, colour, background, _ = look
-    declared = dict(_DECLARATION.findall(style.lower()))
+    removed, tiny, colour, background = look.removed, look.tiny, look.colour, look.background
+    declared = dict(_DECLARATION.findall(";" + style.lower()))
     for name, value in declared.items():
         if name == "color":
             colour = _colour(value)
@@ -46,7 +49,7 @@ def restyle(look: Look, style: str) -> Look:
             tiny = _pixels(value) < 3
         else:
             removed = removed or _removes(name, value.strip(), declared)
-    return Look(removed, tiny, colour, background, removed or tiny or _blends(colour, background))
+    return _look(removed, tiny, colour, background)
 
 
 def _removes(name: str, value: str, declared: dict[str, str]) -> bool:
@@ -61,12 +64,14 @@ def _removes(name: str, value: str, declared: dict[str, str]) -> bool:
             return _pixels(value) < -900
 
 
+@lru_cache(maxsize=256)
 def _pixels(value: str) -> float:
     """A keyword such as `small` counts as an ordinary size."""
     number = _NUMBER.match(value)
     return float(number[1]) * {"em": 16, "rem": 16, "%": 0.16}.get(number[2], 1) if number else 16
 
 
+@lru_cache(maxsize=1024)
 def _colour(value: str) -> Colour | None:
     if "url(" in value:
         return None
@@ -99,3 +104,6 @@ def hiding_classes(sheet: str) -> set[str]:
                 if simple := _CLASS_SELECTOR.fullmatch(selector):
                     classes.add(simple[1])
     return classes
+
+
+PLAIN = _look(False, False, None, _NAMED["white"])

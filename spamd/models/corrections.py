@@ -5,7 +5,7 @@ from zlib import crc32
 from msgspec import Struct
 
 from spamd.classify.likeness import near_copies, sketch
-from spamd.features.extract import Features, Zone
+from spamd.features.extract import Features
 from spamd.models.table import CORRECTIONS, Table
 from spamd.records import Evidence, Lesson, Message, Opinion
 from spamd.verdict.scoring import total
@@ -41,7 +41,7 @@ def _sender(message: Message) -> int:
 
 
 def _copies(table: Table, features: Features) -> list[int]:
-    found = near_copies(sketch(features.keys[: features.ends[Zone.BODY]]), table.sketches)
+    found = near_copies(features.wording, table.sketches)
     return [slot for slot in range(CORRECTIONS) if found >> slot & 1] if found else []
 
 
@@ -100,5 +100,5 @@ def seconded(site: Table, lesson: Lesson, features: Features, user: int) -> bool
 def _remember(table: Table, lesson: Lesson, features: Features, sender: int, taste: int) -> None:
     slot = table.corrected % CORRECTIONS
     table.corrections[slot] = (lesson.number, lesson.spam, sender, taste)
-    table.sketches[slot] = sketch(features.keys[: features.ends[Zone.BODY]])
+    table.sketches[slot] = sketch(features.wording)
     table.corrected += 1

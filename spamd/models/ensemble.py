@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numba import njit
 from numpy.typing import NDArray
 
 from spamd.classify.committee import Committee
@@ -25,8 +26,17 @@ def inputs(reading: Reading, message: Message, calibration: Calibration) -> NDAr
         reading.svm,
         reading.opening,
     )
-    scores = [0.5 + 0.5 * math.tanh(margin) for margin in margins]
-    return np.array([*scores, *[math.log1p(value) / 60 for value in profile(message).tolist()], *_ANCHORS])
+    return _squeeze(margins, tuple(map(float, profile(message))))
+
+
+@njit(cache=True, nogil=True)
+def _squeeze(margins: tuple[float, ...], counts: tuple[float, ...]) -> NDArray[np.float64]:
+    row = np.empty(INPUTS)
+    for place in range(4):
+        row[place] = 0.5 + 0.5 * math.tanh(margins[place])
+        row[4 + place] = math.log1p(counts[place]) / 60
+        row[8 + place] = _ANCHORS[place]
+    return row
 
 
 def opinion(

@@ -6,22 +6,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from spamd.classify.committee import Committee
-from spamd.features.extract import Features, Zone
+from spamd.features.extract import Features
 from spamd.models.corrections import Precedent, precedent
 from spamd.models.ensemble import opinion
 from spamd.models.generation import Generation, current_folder, user_key
 from spamd.models.mapped import DamagedModel
-from spamd.models.reading import Reading, Readings
+from spamd.models.reading import Reading, Readings, Words
 from spamd.models.table import Table
 from spamd.records import SPAM_SCORE, Evidence, Message, Opinion
-
-Words = tuple[tuple[str, float], ...]
-
-_TEXT_PARTS = [
-    Zone.SUBJECT,
-    Zone.BODY,
-    *(Zone.GRAMS + zone for zone in (Zone.SUBJECT, Zone.BODY, Zone.GRAMS)),
-]
 
 
 class Judgement(Struct, frozen=True):
@@ -64,7 +56,7 @@ class Judge:
             return Judgement(precedent=earlier)
         reading, calibration = readings.of(table), readings.calibration
         stages = opinion(reading, message, calibration, self._committee)
-        deciding = _deciding_words(reading, features, words, calibration.points) if words else ()
+        deciding = readings.deciding_words(reading, words) if words else ()
         return Judgement(stages, _adjustments(readings, reading, stages.score), earlier, deciding)
 
     def _current(self) -> Generation | None:
@@ -90,7 +82,7 @@ def _adjustments(readings: Readings, reading: Reading, score: float) -> tuple[Ev
     if max(score, opening) < SPAM_SCORE / 2:
         return ()
     if readings.unfamiliar():
-        from_text = calibration.points * float(reading.by_zone[_TEXT_PARTS].sum())
+        from_text = calibration.points * readings.from_text(reading)
         detail = "its words are known only from spam, but so would any text in that language be"
         return (Evidence("UNFAMILIAR_LANGUAGE", min(SPAM_SCORE / 4 - from_text, 0.0), detail),)
     if score < SPAM_SCORE <= opening:
@@ -100,16 +92,3 @@ def _adjustments(readings: Readings, reading: Reading, score: float) -> tuple[Ev
             ),
         )
     return ()
-
-
-def _deciding_words(reading: Reading, features: Features, count: int, points: float) -> Words:
-    parts = reading.by_key[
-        features.ends[Zone.SUBJECT] : features.ends[Zone.BODY]
-    ]  # the body repeats the subject
-    toward = parts if reading.margin < 0 else -parts
-    strongest = toward.argpartition(count)[:count] if len(parts) > count else toward.argsort()
-    ranked = sorted(
-        zip(toward[strongest].tolist(), (strongest + features.ends[Zone.SUBJECT]).tolist(), strict=True)
-    )
-    points = points if reading.margin < 0 else -points
-    return tuple([(features.word(index), points * part) for part, index in ranked if part < 0])

@@ -1,11 +1,8 @@
 """Learns and unlearns one lesson at a time, in place. The caller sees to it that there is one writer."""
 
-import numpy as np
-
 from spamd.classify import svm
-from spamd.classify.rows import HAM, SPAM, WEIGHT, Keys, Values, weigh
-from spamd.features.extract import Features, Zone, extract
-from spamd.features.tokens import MAX_KEYS
+from spamd.classify.rows import Keys
+from spamd.features.extract import Features, extract
 from spamd.models import corrections
 from spamd.models.ensemble import inputs
 from spamd.models.generation import Generation, user_key
@@ -18,11 +15,12 @@ from spamd.models.table import Table
 from spamd.records import SPAM_SCORE, Lesson
 from spamd.verdict.deception import deception
 
-SITE_SHARE = 0.5  # of each SVM step; the rest goes to the user's own weights
+# How a shared SVM step is split, by zone. Its 4-grams would only double the size of a personal model.
+_SITE_SHARES = (0.5, 0.5, 0.5, 0.5, 0.5, 1.0)
+_OWN_SHARES = (0.5, 0.5, 0.5, 0.5, 0.5, 0.0)
+_WHOLE = (1.0,) * 6
 _DOUBT = 0.7  # a label that goes against a margin beyond this is more often a slip than not
 _CLOSE = 2.0  # a score within this many points of the threshold is as good as a mistake
-
-_ONES = np.ones(MAX_KEYS, np.float32)
 
 
 def features_of(lesson: Lesson) -> Features:
@@ -58,7 +56,7 @@ class Learner:
         corrections.note(own, lesson, features, sign * (score - SPAM_SCORE) < _CLOSE, taste=site_margin < 0)
         self._receipts[lesson.number] = Receipt(0.0, True, shared)
         for table in (site, own) if shared else (own,):
-            _count(table, features, lesson.spam, 1)
+            table.count(features.words, lesson.spam, 1)
         if sign * reading.margin < svm.VIOLATION:
             most = svm.MOST_IF_DOUBTED if sign * margin < -_DOUBT else svm.MOST
             self._step(
@@ -80,9 +78,9 @@ class Learner:
         self._receipts[lesson.number] = Receipt()
         self.journal.withdraw(lesson.number)
         for table in (site, own) if shared else (own,):
-            _count(table, features, lesson.spam, -1)
-        values, _ = svm.vector(features.ends)
-        _push(site, own, features.keys, values, -coefficient if lesson.spam else coefficient, shared)
+            table.count(features.words, lesson.spam, -1)
+        if coefficient:
+            _push(site, own, features.keys, features.ends, -coefficient if lesson.spam else coefficient, shared)
         corrections.withdraw(own, lesson)
         corrections.withdraw(site, lesson)
 
@@ -118,26 +116,17 @@ class Learner:
         number, key, sign, offset, coefficient, most, shared = self.journal.violators[slot].item()
         if not number:
             return
-        values, square = svm.vector(self.journal.ends[slot])
-        keys = self.journal.keys[slot, : len(values)]
+        ends = self.journal.ends[slot]
+        keys = self.journal.keys[slot, : ends[-1]]
         site, own = self.tables(key, 0 if coefficient else len(keys))
-        margin = offset + weigh(site.rows, keys, values) + weigh(own.rows, keys, values)
-        change = svm.step(coefficient, most, sign * margin, square)
+        margin = offset + svm.weigh(site.rows, keys, ends) + svm.weigh(own.rows, keys, ends)
+        change = svm.step(coefficient, most, sign * margin, svm.square(ends))
         if abs(change) > svm.LEAST_STEP:
-            _push(site, own, keys, values, sign * change, shared)
+            _push(site, own, keys, ends, sign * change, shared)
             self.journal.violators["coefficient"][slot] = coefficient + change
 
 
-def _count(table: Table, features: Features, spam: bool, change: int) -> None:
-    table.add(features.keys[: features.ends[Zone.GRAMS - 1]], SPAM if spam else HAM, _ONES, float(change))
-    if spam:
-        table.spam += change
-    else:
-        table.ham += change
-
-
-def _push(site: Table, own: Table, keys: Keys, values: Values, amount: float, shared: bool) -> None:
-    if shared and amount:
-        site.add(keys, WEIGHT, values, SITE_SHARE * amount)
-    if amount:
-        own.add(keys, WEIGHT, values, (1 - SITE_SHARE) * amount if shared else amount)
+def _push(site: Table, own: Table, keys: Keys, ends: svm.Ends, amount: float, shared: bool) -> None:
+    if shared:
+        site.push(keys, ends, _SITE_SHARES, amount)
+    own.push(keys, ends, _OWN_SHARES if shared else _WHOLE, amount)

@@ -2,30 +2,28 @@
 
 import numpy as np
 from msgspec import Struct
+from numba import njit
 from numpy.typing import NDArray
 
 from spamd.classify import bayes, svm
 from spamd.classify.rows import COLUMNS, HAM, SPAM, Rows, Values, gather
-from spamd.features.extract import Features, Zone
+from spamd.features.extract import Features
 from spamd.models.calibration import Calibration
 from spamd.models.table import Table
 
 BAYES_WEIGHT = 0.3  # on the SVM's scale, where the classes sit at -1 and 1
-PARTS = Zone.GRAMS + len(Zone)
 
-_NO_ROWS = np.zeros((0, COLUMNS), np.float32)
+NO_ROWS = np.zeros((0, COLUMNS), np.float32)
+
+Words = tuple[tuple[str, float], ...]
 
 
 class Reading(Struct, frozen=True):
     bayes: float
     svm: float
     opening: float
-    by_zone: NDArray[np.float64]  # the parts of `bayes`, then those of `svm`
-    by_key: Values  # the parts of both together
-
-    @property
-    def margin(self) -> float:
-        return self.bayes + self.svm
+    by_key: Values  # each key's part of `margin`
+    margin: float
 
 
 class Readings:
@@ -33,41 +31,72 @@ class Readings:
 
     def __init__(self, site: Table, features: Features) -> None:
         self._features = features
-        self._values, self.square = svm.vector(features.ends)
         self._sizes = site.ham, site.spam
         self._rows = gather(site.rows, features.keys)
-        self._ends: list[int] = features.ends.tolist()
         self.calibration = Calibration.of(*self._sizes)
 
     def of(self, user: Table | None) -> Reading:
         """With None, the site's own reading."""
         if user is None:
-            return self._read(self._rows, _NO_ROWS, (*self._sizes, 0, 0))
-        return self._read(
-            self._rows, gather(user.rows, self._features.keys), (*self._sizes, user.ham, user.spam)
-        )
+            return self._read(self._rows, NO_ROWS, 0, 0)
+        return self._read(self._rows, gather(user.rows, self._features.keys), user.ham, user.spam)
 
     def uncounted(self, user: Table, spam: bool, shared: bool) -> Reading:
         """For a message that the user has taught: as if Naive Bayes had never counted it."""
         site, own = self._rows.copy(), gather(user.rows, self._features.keys)
         site[:, SPAM if spam else HAM] -= shared
         own[:, SPAM if spam else HAM] -= 1
-        return self._read(site, own, (*self._sizes, user.ham, user.spam))
+        return self._read(site, own, user.ham, user.spam)
 
-    def _read(self, site: Rows, own: Rows, sizes: tuple[int, int, int, int]) -> Reading:
-        ends = self._features.ends
-        by_zone, by_key = np.zeros(PARTS), np.zeros(len(site), np.float32)
-        odds = np.empty(self._ends[Zone.GRAMS - 1], np.float32)
-        bayes.log_odds(site, own, sizes, odds)
-        mean = bayes.mean(odds, ends[: Zone.GRAMS], BAYES_WEIGHT, by_zone, by_key)
-        margin = svm.margin(site, self._values, ends, by_zone[Zone.GRAMS :], by_key)
-        if len(own):
-            margin += svm.margin(own, self._values, ends, by_zone[Zone.GRAMS :], by_key)
-        opening = BAYES_WEIGHT * bayes.opening(odds, self._ends[Zone.SUBJECT], self._ends[Zone.BODY])
-        return Reading(mean, margin, opening, by_zone, by_key)
+    def _read(self, site: Rows, own: Rows, ham: int, spam: int) -> Reading:
+        features = self._features
+        sizes = (*self._sizes, ham, spam)
+        return Reading(*read(site, own, sizes, features.ends, len(features.words), *features.body))
 
     def unfamiliar(self) -> bool:
         """Whether the text is in a language that the site's ham never uses, and is no known spam either."""
-        body = self._rows[self._ends[Zone.SUBJECT] : self._ends[Zone.BODY]]
-        in_ham, in_spam = bayes.familiarity(body)
-        return len(body) >= 20 and in_ham < 0.07 and in_spam < 0.7  # in a known language, in_ham is near 0.5
+        start, stop = self._features.body
+        in_ham, in_spam = bayes.familiarity(self._rows[start:stop])
+        # In a known language, in_ham is near 0.5.
+        return stop - start >= 20 and in_ham < 0.07 and in_spam < 0.7
+
+    def from_text(self, reading: Reading) -> float:
+        """The part of the margin that the subject, the body and their 4-grams give."""
+        features = self._features
+        return reading.margin - float(reading.by_key[features.body[1] : len(features.words)].sum())
+
+    def deciding_words(self, reading: Reading, count: int) -> Words:
+        """Those of the body, which repeats the subject, that push hardest toward the verdict; in points."""
+        features, points = self._features, self.calibration.points
+        chosen = strongest(reading.by_key, features.spans, *features.body, reading.margin >= 0, count)
+        return tuple([(features.text[int(start) : int(stop)], points * part) for part, start, stop in chosen.tolist()])
+
+
+@njit(cache=True, nogil=True)
+def read(
+    site: Rows, own: Rows, sizes: bayes.Sizes, ends: svm.Ends, words: int, body_start: int, body_stop: int
+) -> tuple[float, float, float, Values, float]:
+    """The fields of a Reading."""
+    odds, by_key = bayes.log_odds(site[:words], own, sizes), np.zeros(len(site), np.float32)
+    mean = bayes.mean(odds, BAYES_WEIGHT, by_key)
+    margin = svm.margin(site, ends, by_key) + svm.margin(own, ends, by_key)
+    return mean, margin, BAYES_WEIGHT * bayes.opening(odds, body_start, body_stop), by_key, mean + margin
+
+
+@njit(cache=True, nogil=True)
+def strongest(
+    parts: Values, spans: NDArray[np.uint32], start: int, stop: int, positive: bool, count: int
+) -> NDArray[np.float64]:
+    """Rows of a part and its span, for the largest parts of one sign, in order."""
+    best, found = np.zeros((count + 1, 3)), 0
+    for index in range(start, stop):
+        part = parts[index]
+        if (part if positive else -part) > abs(best[count - 1, 0]):
+            place = found
+            while place and abs(best[place - 1, 0]) < abs(part):
+                for column in range(3):
+                    best[place, column] = best[place - 1, column]
+                place -= 1
+            best[place, 0], best[place, 1], best[place, 2] = part, spans[index, 0], spans[index, 1]
+            found = min(found + 1, count)
+    return best[:found]

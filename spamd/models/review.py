@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from spamd.classify import svm
 from spamd.models.generation import NEEDED, user_key
 from spamd.models.learner import Learner, features_of
 from spamd.models.reading import Readings
@@ -44,8 +45,9 @@ def misfiled(learner: Learner, ledger: Ledger, user: str) -> list[tuple[Lesson, 
         [number for number, owner, _ in ledger.standing(generation.state.position) if owner == user]
     ):
         coefficient, _, shared = learner.receipt(lesson.number)
-        readings = Readings(generation.site, features_of(lesson))
-        own_say = (coefficient if lesson.spam else -coefficient) * readings.square
+        features = features_of(lesson)
+        readings = Readings(generation.site, features)
+        own_say = (coefficient if lesson.spam else -coefficient) * svm.square(features.ends)
         score = readings.calibration.points * (readings.uncounted(own, lesson.spam, shared).margin - own_say)
         if score < -SPAM_SCORE if lesson.spam else score > 1.5 * SPAM_SCORE:
             suspects.append((lesson, score))

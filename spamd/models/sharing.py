@@ -6,7 +6,7 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import NDArray
 
-from spamd.features.extract import Features, Zone, extract
+from spamd.features.extract import Features, extract
 from spamd.models import corrections
 from spamd.models.table import Table
 from spamd.records import Lesson
@@ -71,9 +71,7 @@ def contrary_users(ledger: Ledger, numbers: Mapping[str, tuple[Sequence[int], Se
 def _centre(lessons: Iterable[Lesson]) -> NDArray[np.float32]:
     total, count = np.zeros(_DIMENSIONS, np.float32), 0
     for lesson in lessons:
-        features = extract(lesson.message, ())
-        total[features.keys[: features.ends[Zone.BODY]] % _DIMENSIONS] += 1 / np.sqrt(
-            features.ends[Zone.BODY] + 10
-        )
+        keys = extract(lesson.message, ()).wording
+        total[keys % _DIMENSIONS] += 1 / np.sqrt(len(keys) + 10)
         count += 1
     return total / np.float32(count or 1)

@@ -1,10 +1,11 @@
 """One model's file: the site's, or a user's."""
 
 import os
+from functools import cached_property
 
 import numpy as np
 
-from spamd.classify import rows
+from spamd.classify import rows, svm
 from spamd.classify.likeness import BINS
 from spamd.features.tokens import KEY_BITS
 from spamd.models.mapped import Field, MappedFile
@@ -15,14 +16,13 @@ _SKETCH_BYTES = CORRECTIONS * BINS * 2
 _MEMORY_BYTES = _SKETCH_BYTES + 64 * _CORRECTION.itemsize
 _ROW_BYTES = 4 * rows.COLUMNS
 _FIRST_CAPACITY = 4096
-_MAX_LOAD = 0.75
+_MAX_LOAD = 0.7
 
 
 class Table(MappedFile):
     used, ham, spam = Field(3), Field(4), Field(5)
     corrected = Field(6)  # how many corrections were ever noted
     judged, disputed = Field(7), Field(8)  # labels that the site had a firm view on, and that went against it
-
     contrary = Field(9)  # the user's labels run against those of the site's other users
 
     def __init__(self, path: str, capacity: int = 0) -> None:
@@ -30,7 +30,7 @@ class Table(MappedFile):
         self.sketches = np.ndarray((CORRECTIONS, BINS), np.uint16, self.body)
         self.rows = np.frombuffer(self.body, np.float32, offset=_MEMORY_BYTES).reshape(-1, rows.COLUMNS)
 
-    @property
+    @cached_property
     def corrections(self) -> np.ndarray:
         return np.ndarray(CORRECTIONS, _CORRECTION, self.body, _SKETCH_BYTES)
 
@@ -40,8 +40,8 @@ class Table(MappedFile):
 
     def with_room(self, keys: int) -> "Table":
         """This table, or a larger one that has replaced it on disk."""
-        capacity = len(self.rows)
-        while self.used + keys > _MAX_LOAD * capacity and capacity < 2**KEY_BITS:
+        capacity, needed = len(self.rows), self.used + keys
+        while needed > _MAX_LOAD * capacity and capacity < 2**KEY_BITS:
             capacity *= 2
         if capacity == len(self.rows):
             return self
@@ -58,5 +58,13 @@ class Table(MappedFile):
         self.path = path
         return self
 
-    def add(self, keys: rows.Keys, column: int, values: rows.Values, factor: float) -> None:
-        self.used += rows.add(self.rows, keys, column, values, factor)
+    def count(self, keys: rows.Keys, spam: bool, change: int) -> None:
+        """Counts a message in or out."""
+        self.used += rows.add(self.rows, keys, rows.SPAM if spam else rows.HAM, float(change))
+        if spam:
+            self.spam += change
+        else:
+            self.ham += change
+
+    def push(self, keys: rows.Keys, ends: svm.Ends, shares: svm.Shares, amount: float) -> None:
+        self.used += svm.push(self.rows, keys, ends, shares, amount)

@@ -5,29 +5,25 @@ import numpy as np
 from spamd.classify import bayes, likeness, rows, svm
 from spamd.classify.committee import Committee
 from spamd.classify.dissimilarity import MEASURES, Landmarks
-from spamd.features.extract import Zone, extract
+from spamd.features.extract import extract
 from spamd.models.calibration import Calibration
 from spamd.models.ensemble import INPUTS, opinion
-from spamd.models.reading import Reading
+from spamd.models.reading import NO_ROWS, Reading, read, strongest
 from spamd.records import Message
 
 
 def warm_kernels(message: Message) -> None:
     features = extract(message, ())
-    values, _ = svm.vector(features.ends)
+    keys, ends = features.keys, features.ends
     table = np.zeros((1024, rows.COLUMNS), np.float32)
-    rows.add(table, features.keys, rows.HAM, values, 1.0)
-    rows.weigh(table, features.keys, values)
+    rows.add(table, keys, rows.HAM, 1.0)
     rows.move(table, np.zeros_like(table))
-    found = rows.gather(table, features.keys)
-    by_zone = np.zeros(Zone.GRAMS + len(Zone))
-    bayes.log_odds(found, found, (1, 1, 1, 1), values)
-    bayes.mean(values, features.ends, 1.0, by_zone, values)
-    bayes.opening(values, 0, 1)
+    svm.push(table, keys, ends, (1.0,) * len(ends), svm.square(ends) * svm.weigh(table, keys, ends))
+    found = rows.gather(table, keys)
     bayes.familiarity(found)
-    svm.margin(found, values, features.ends, by_zone, values.copy())
-    sketch = likeness.sketch(features.keys)
-    likeness.near_copies(sketch, sketch[None])
+    likeness.near_copies(keys, likeness.sketch(keys)[None])
+    reading = Reading(*read(found, NO_ROWS, (1, 1, 1, 1), ends, len(features.words), *features.body))
+    strongest(reading.by_key, features.spans, *features.body, True, 1)
     landmarks = Landmarks(np.eye(INPUTS), MEASURES)
     committee = Committee(landmarks, np.zeros((len(MEASURES), INPUTS)), np.zeros(len(MEASURES)))
-    opinion(Reading(0.0, 0.0, 0.0, by_zone, values), message, Calibration.of(1, 1), committee)
+    opinion(reading, message, Calibration.of(1, 1), committee)

@@ -16,11 +16,11 @@ def test_capital_runs_and_links_with_the_subject_counted_twice():
         "capitals": 18,
         "links": 3,
     }
-    assert profile(message, subject_weight=1).tolist() == [13 / 4, 6, 13, 3]
+    assert profile(message, subject_weight=1) == (13 / 4, 6, 13, 3)
 
 
 def test_an_empty_message_is_all_zeros():
-    assert profile(Message()).tolist() == [0, 0, 0, 0]
+    assert profile(Message()) == (0, 0, 0, 0)
 
 
 text = st.text(st.sampled_from("@AMZ[az É\0\ud800") | st.characters())
@@ -30,7 +30,7 @@ text = st.text(st.sampled_from("@AMZ[az É\0\ud800") | st.characters())
 def test_agrees_with_a_regular_expression(subject, body):
     runs = [len(run) for run in re.findall("[A-Z]+", f"{subject} {subject} {body}")] or [0]
     expected = [sum(runs) / len(runs), max(runs), sum(runs), 0]
-    assert profile(Message(subject=subject, text=body)).tolist() == pytest.approx(expected)
+    assert profile(Message(subject=subject, text=body)) == pytest.approx(expected)
 
 
 def test_keywords_are_whole_words_in_any_case():
