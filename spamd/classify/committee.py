@@ -39,7 +39,9 @@ class Committee:
         """One margin for each member. A positive one is a vote for spam."""
         if len(row) != len(self._landmarks.tables[1]):
             raise ValueError(f"expected a row of {self.inputs} numbers, got {len(row)}")
-        return _margins(np.ascontiguousarray(row, np.float64), self._landmarks.tables, self._weights, self._biases)
+        return _margins(
+            np.ascontiguousarray(row, np.float64), self._landmarks.tables, self._weights, self._biases
+        )
 
     def to_bytes(self) -> bytes:
         points = self._landmarks.points

@@ -8,7 +8,6 @@ from spamd.classify.rows import Keys
 
 BINS = 64
 NEAR_COPY = 0.5  # the share of words and pairs in common; about one word in five may differ
-_LEAST_BINS = 6  # a message of two words is a copy of nothing
 
 Sketches = NDArray[np.uint16]
 
@@ -23,14 +22,14 @@ def sketch(keys: Keys) -> Sketches:
 
 
 @njit(cache=True, nogil=True)
-def near_copies(keys: Keys, others: Sketches) -> int:
-    """A bit for each of `others`, set if it is a near-copy of the message with these keys."""
-    one, found = sketch(keys), 0
+def near_copies(one: Sketches, others: Sketches) -> int:
+    """A bit for each of `others`, set if it is a near-copy of `one`."""
+    found = 0
     for other in range(len(others)):
         same = used = 0
         for place in range(BINS):
             used += (one[place] | others[other, place]) != 0
             same += (one[place] == others[other, place]) & (one[place] != 0)
-        if used >= _LEAST_BINS and same >= NEAR_COPY * used:
+        if used and same >= NEAR_COPY * used:
             found |= 1 << other
     return found

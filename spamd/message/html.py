@@ -1,5 +1,6 @@
 """Reads HTML as a stream of tokens: the text that shows, the text that hides, links and images."""
 
+import re
 from itertools import islice
 
 from turbohtml import Token, TokenType, tokenize
@@ -16,9 +17,10 @@ _BREAKING = frozenset(
 )
 _VOID = frozenset("area base br col embed hr img input link meta param source track wbr".split())
 _CLOSED_BY_SIBLING = frozenset("a dd dt li option p td th tr".split())
-_NEVER_SHOWN = frozenset("iframe noembed noframes script style title".split())
+_UNPARSED = frozenset("iframe noembed noframes noscript script style title".split())
 _WITH_BGCOLOR = frozenset("body table td th tr".split())
 _SPECIAL = frozenset("a area font form iframe img input meta".split())
+_NOSCRIPT = re.compile("(?i)<noscript")
 
 Element = tuple[str, Look]
 
@@ -47,17 +49,20 @@ class Page:
             if tag is None:
                 if token.type is not text_type:
                     continue
-                if inside not in _NEVER_SHOWN:
+                if inside not in _UNPARSED:
                     (hidden if look.hidden else visible).append(token.data or "")
                 elif inside == "style":
                     hiding |= _read_sheet(token.data or "", around)
+                elif inside == "noscript":  # a mail client runs no script, and so shows this
+                    shown = self.read(_NOSCRIPT.sub("<div", token.data or ""))
+                    (hidden if look.hidden else visible).append(shown)
                 continue
-            if tag in _BREAKING:
-                (hidden if look.removed else visible).append(" ")
-            elif target and tag == "a":
+            if target and tag == "a":
                 self._add_link(target, visible, link_start)
                 target = ""
             if token.type is end_type:
+                if tag in _BREAKING:
+                    (hidden if look.removed else visible).append(" ")
                 inside, look = around.pop() if tag == inside else _close(tag, (inside, look), around)
                 continue
             tags.add(tag)
@@ -66,8 +71,8 @@ class Page:
                 style = self._read_special(tag, token) + style
                 if tag == "a":
                     target, link_start = token.attr("href") or "", len(visible)
-            if tag in _VOID:
-                continue
+                elif tag in _VOID:
+                    continue
             if tag == inside and tag in _CLOSED_BY_SIBLING:
                 inside, look = around.pop()
             if tag in _WITH_BGCOLOR and (ground := token.attr("background") or token.attr("bgcolor")):
@@ -76,13 +81,15 @@ class Page:
                 hiding and not hiding.isdisjoint((token.attr("class") or "").split())
             ):
                 style = "display:none;" + style
-            around.append((inside, look))
-            inside = tag
-            if style:
-                look = restyle(look, style[:MAX_STYLE])
+            own_look = restyle(look, style[:MAX_STYLE]) if style else look
+            if tag in _BREAKING:
+                (hidden if own_look.removed else visible).append(" ")
+            if tag not in _VOID:
+                around.append((inside, look))
+                inside, look = tag, own_look
         if target:
             self._add_link(target, visible, link_start)
-        self.tokens_left -= count
+        self.tokens_left = max(self.tokens_left - count, 0)
         return "".join(visible)
 
     def _add_link(self, target: str, visible: list[str], start: int) -> None:

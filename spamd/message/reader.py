@@ -1,6 +1,7 @@
 """Bytes to a Message: the one way in for scanning and for training."""
 
 import re
+from itertools import islice
 from zlib import crc32
 
 from spamd.config.settings import Settings
@@ -24,7 +25,7 @@ _INVISIBLE = (
 )
 _INVISIBLE_RUN = re.compile(f"[{_INVISIBLE}][{_INVISIBLE}]*+")  # a set in front makes the search quick
 _SPLIT_WORD = re.compile(f"[\u200b-\u200d\u2060-\u2064\ufeff](?<=[A-Za-z].)[{_INVISIBLE}]{{0,9}}[A-Za-z]")
-_URL = re.compile(r"""https?://[^\s<>"']{1,250}""")
+_URL = re.compile(r"""[Hh](?i:ttps?)://[^\s<>"']{1,250}""")
 _OTHERS_TAGS = r"\[(?i:spam)\??\]|\*{3,5} ?(?i:spam) ?\*{3,5}|\{Spam\??\}"
 
 
@@ -97,7 +98,8 @@ class _Body:
                 page = page or Page()
                 text = page.read(text)
             else:
-                self._links += [(url.rstrip(".,;:)]"), "") for url in _URL.findall(text, 0, 10 * MAX_TEXT)]
+                urls = islice(_URL.finditer(text), 10 * MAX_LINKS) if "://" in text else ()
+                self._links += [(url[0].rstrip(".,;:)]"), "") for url in urls]
             texts.append(text)
         if page is None:
             return " ".join(texts), ""
@@ -113,7 +115,10 @@ class _Body:
         if len(distinct) > MAX_LINKS:
             distinct[MAX_LINKS // 2 : -MAX_LINKS // 2] = []
         return tuple(
-            [Link(target[:MAX_NAME].strip(), text and _clean(text[:1000], set())[:100]) for target, text in distinct]
+            [
+                Link(target[:MAX_NAME].strip(), text and _clean(text[:1000], set())[:100])
+                for target, text in distinct
+            ]
         )
 
 
@@ -136,13 +141,9 @@ def _samples(text: str) -> str:
 
 
 def _attachment(part: Part) -> Attachment:
-    # An attached message's own header may be escaped by an mbox; its text is read in any case.
-    end = (
-        part.start
-        if part.content_type.startswith(("message/", "text/"))
-        else min(part.end, part.start + 4096)
-    )
-    opening = b"".join(part.data[part.start : end].split())[:2048]
+    # Delivery changes the bytes of any other encoding: its line ends, and its lines that start with "From".
+    end = min(part.end, part.start + 4096) if part.transfer_encoding == "base64" else part.start
+    opening = b"".join(part.data[part.start : end].split())[:1024]
     name = part.filename
     # The end of a name says what opens it.
     return Attachment(

@@ -5,10 +5,12 @@ import tempfile
 import time
 from array import array
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
+from spamd.classify.likeness import BINS
+from spamd.models.corrections import Remark, note
 from spamd.models.generation import Generation, State, user_key
 from spamd.models.learner import Learner
 from spamd.models.refit import refit
@@ -17,7 +19,11 @@ from spamd.models.table import Table
 from spamd.store.files import as_owner
 from spamd.store.ledger import Ledger
 
+_GROUP = 100  # users whose lessons are mixed; their tables all stay open
+_REMARK = np.dtype(list(zip(Remark._fields, ("i8", "?", "i8", "?", "?", f"({BINS},)u2"), strict=True)))
+
 Progress = Callable[[int, int], None]
+Numbers = tuple["array[int]", "array[int]"]  # of a user's ham, and spam
 
 
 def boot_time() -> int:
@@ -37,28 +43,43 @@ def build(folder: str, ledger: Ledger, progress: Progress) -> Learner:
     state = State(os.path.join(folder, "state"), size=1)
     Table.create(os.path.join(folder, "site"))
     learner = Learner(Generation(folder), create=True)
-    by_user: defaultdict[str, tuple[array[int], array[int]]] = defaultdict(lambda: (array("q"), array("q")))
+    by_user: defaultdict[str, Numbers] = defaultdict(lambda: (array("q"), array("q")))
     for number, user, spam in ledger.standing(marks.head):
         by_user[user][spam].append(number)
     for user in contrary_users(ledger, by_user):
         learner.tables(user_key(user), 0)[1].contrary = True
-    order = _interleave(by_user.values())
-    for done, lesson in enumerate(ledger.lessons(order)):
-        if done % 100 == 0:
-            progress(done, len(order))
-        learner.learn(lesson)
+    users, done = list(by_user), 0
+    total = sum(len(numbers) for classes in by_user.values() for numbers in classes)
+    groups = -(-len(users) // _GROUP)
+    for group in range(groups):
+        for _ in _learn_together(learner, ledger, {user: by_user.pop(user) for user in users[group::groups]}):
+            if done % 100 == 0:
+                progress(done, total)
+            done += 1
     state.store, state.booted, state.built_at = marks.store, boot_time(), int(time.time())
     state.position = state.built_position = marks.head
-    state.built_size = len(order)
+    state.built_size = total
     refit(learner)
-    progress(len(order), len(order))
+    progress(total, total)
     return learner
 
 
-def _interleave(users: Iterable[tuple["array[int]", "array[int]"]]) -> "array[int]":
+def _learn_together(learner: Learner, ledger: Ledger, users: dict[str, Numbers]) -> Iterator[None]:
+    """Yields after each lesson. Corrections come last, as among them a user's latest word must win."""
+    remarks = {user: np.zeros(sum(map(len, classes)), _REMARK) for user, classes in users.items()}
+    filled = dict.fromkeys(users, 0)
+    for lesson in ledger.lessons(_interleave(users.values())):
+        remarks[lesson.user][filled[lesson.user]] = learner.fit(lesson)
+        filled[lesson.user] += 1
+        yield
+    for user, own in remarks.items():
+        if table := learner.generation.personal(user_key(user)):
+            for place in own["number"][: filled[user]].argsort().tolist():
+                note(table, Remark(*own[place].item()))
+
+
+def _interleave(users: Iterable[Numbers]) -> "array[int]":
     """Spreads each user's ham, and spam, evenly and in order: a run of one kind wrecks an online learner."""
     runs = [np.array(numbers, np.int64) for classes in users for numbers in classes if numbers]
-    if not runs:
-        return array("q")
     places = np.concatenate([(np.arange(len(run)) + 0.5) / len(run) for run in runs])
     return array("q", np.concatenate(runs)[np.argsort(places, kind="stable")].tobytes())

@@ -1,7 +1,7 @@
 """Where spam begins on the models' scale, so that 5.0 means the same after any amount of training.
 
 The margin that about one good message in a thousand reaches falls as ham is learned and rises as spam
-is. The curves were fitted to 12 to 1,000 messages of each class, in all proportions. They do not
+is. The curves were fitted to 10 to 3,000 messages of each class, in all proportions. They do not
 adapt to recent scores, as users who report only mistakes would drag them anywhere.
 """
 
@@ -11,8 +11,9 @@ from msgspec import Struct
 
 from spamd.records import SPAM_SCORE
 
-_LEAST_MARGIN = 0.3  # so that a message with nothing known in it, near 0, is never spam
-_LEAST_OPENING = 0.55
+_LEAST_MARGIN = 0.45  # so that a message with nothing known in it, near 0, is never spam
+_MOST_MARGIN = 1.0  # where the SVM puts spam
+_OPENING = 0.12  # more is asked of a message's opening, as it is the most spammy of many cuts
 _USUAL_MARGIN = 0.42
 
 
@@ -23,11 +24,9 @@ class Calibration(Struct, frozen=True):
     @staticmethod
     @lru_cache(maxsize=16)
     def of(ham: int, spam: int) -> "Calibration":
-        few_ham, few_spam = max(ham, 1) ** -0.25, max(spam, 1) ** -0.25
-        return Calibration(
-            max(0.35 + 3.4 * few_ham - 2.75 * few_spam, _LEAST_MARGIN),
-            max(0.6 + 1.8 * few_ham - 1.7 * few_spam, _LEAST_OPENING),
-        )
+        margin = 0.4 + 5 / max(ham, 1) ** 0.5 - 2.3 / max(spam, 1) ** 0.5
+        margin = min(max(margin, _LEAST_MARGIN), _MOST_MARGIN)
+        return Calibration(margin, margin + _OPENING)
 
     @property
     def points(self) -> float:

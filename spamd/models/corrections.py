@@ -1,17 +1,30 @@
 """A user's latest corrections. They decide for near-copies, whatever the learned stages have made of them."""
 
+from typing import NamedTuple
 from zlib import crc32
 
 from msgspec import Struct
 
-from spamd.classify.likeness import near_copies, sketch
+from spamd.classify.likeness import Sketches, near_copies, sketch
 from spamd.features.extract import Features
 from spamd.models.table import CORRECTIONS, Table
 from spamd.records import Evidence, Lesson, Message, Opinion
 from spamd.verdict.scoring import total
 
 _JUNKED_IN_A_ROW = 3  # one or two may be spam that came by way of a good list
+_FEW_KEYS = 12  # many people write the same few words, so such a copy must also have the same sender
 _BEYOND = 1.0  # points past the threshold: enough to decide, too few to outrank what the models are sure of
+
+
+class Remark(NamedTuple):
+    """What a lesson means for later mail that is like it."""
+
+    number: int
+    spam: bool
+    sender: int
+    mistaken: bool  # our verdict was wrong, or nearly
+    taste: bool  # junked, though the site took it for good mail
+    sketch: Sketches
 
 
 class Precedent(Struct, frozen=True):
@@ -40,8 +53,8 @@ def _sender(message: Message) -> int:
     return crc32(name.encode()) + 1 if name else 0
 
 
-def _copies(table: Table, features: Features) -> list[int]:
-    found = near_copies(features.wording, table.sketches)
+def _copies(table: Table, sketch: Sketches) -> list[int]:
+    found = near_copies(sketch, table.sketches)
     return [slot for slot in range(CORRECTIONS) if found >> slot & 1] if found else []
 
 
@@ -49,7 +62,10 @@ def precedent(table: Table, message: Message, features: Features) -> Precedent |
     if not table.corrected:
         return None
     sender, corrections = _sender(message), table.corrections
-    if copies := _copies(table, features):
+    copies = _copies(table, sketch(features.wording))
+    if len(features.wording) < _FEW_KEYS:
+        copies = [slot for slot in copies if corrections[slot]["sender"] == sender]
+    if copies:
         _, spam, their_sender, _ = max(corrections[copies].tolist())
         if spam:
             return Precedent("LIKE_JUNKED", "a near-copy of a message that was marked as spam", True)
@@ -63,21 +79,26 @@ def precedent(table: Table, message: Message, features: Features) -> Precedent |
     return None
 
 
-def note(table: Table, lesson: Lesson, features: Features, mistaken: bool, taste: bool) -> None:
-    """Any label overrules earlier ones on its near-copies; only a mistake of ours is remembered.
+def remark_on(lesson: Lesson, features: Features, mistaken: bool, site_margin: float) -> Remark:
+    taste = lesson.spam and site_margin < 0
+    return Remark(
+        lesson.number, lesson.spam, _sender(lesson.message), mistaken, taste, sketch(features.wording)
+    )
 
-    `taste` says that the site took the message for good mail.
-    """
-    sender, corrections = _sender(lesson.message), table.corrections
+
+def note(table: Table, remark: Remark) -> None:
+    """Takes remarks in the ledger's order. Any label overrules earlier ones on its near-copies."""
+    mistaken = remark.mistaken
     if table.corrected:
-        for slot in _copies(table, features):
-            if corrections[slot]["spam"] != lesson.spam:
+        corrections = table.corrections
+        for slot in _copies(table, remark.sketch):
+            if corrections[slot]["spam"] != remark.spam:
                 mistaken = True
                 _clear(table, slot)
-        if not lesson.spam:
-            corrections["taste"][corrections["taste"] == sender] = 0
-    if mistaken or (taste and lesson.spam):
-        _remember(table, lesson, features, sender, sender if taste and lesson.spam else 0)
+        if not remark.spam and remark.sender in corrections["taste"].tolist():
+            corrections["taste"][corrections["taste"] == remark.sender] = 0
+    if mistaken or remark.taste:
+        _remember(table, remark)
 
 
 def withdraw(table: Table, lesson: Lesson) -> None:
@@ -92,13 +113,19 @@ def _clear(table: Table, slot: int) -> None:
 
 def seconded(site: Table, lesson: Lesson, features: Features, user: int) -> bool:
     """Notes a dispute with the site's verdict, and says whether another user has disputed a near-copy."""
-    disputes = site.corrections[_copies(site, features)].tolist()
-    _remember(site, lesson, features, user, 0)
-    return any(spam == lesson.spam and other != user for _, spam, other, _ in disputes)
+    dispute = Remark(lesson.number, lesson.spam, user, True, False, sketch(features.wording))
+    earlier = site.corrections[_copies(site, dispute.sketch)].tolist()
+    _remember(site, dispute)
+    return any(spam == lesson.spam and other != user for _, spam, other, _ in earlier)
 
 
-def _remember(table: Table, lesson: Lesson, features: Features, sender: int, taste: int) -> None:
+def _remember(table: Table, remark: Remark) -> None:
     slot = table.corrected % CORRECTIONS
-    table.corrections[slot] = (lesson.number, lesson.spam, sender, taste)
-    table.sketches[slot] = sketch(features.wording)
+    table.corrections[slot] = (
+        remark.number,
+        remark.spam,
+        remark.sender,
+        remark.sender if remark.taste else 0,
+    )
+    table.sketches[slot] = remark.sketch
     table.corrected += 1

@@ -4,7 +4,7 @@ models/current -> 1a2b3c/
     state       how far the ledger has been followed, and the like
     site        the site's table
     users/...   a table for each user who has trained, named by a hash
-    ensemble    the folded ensemble and the score's calibration
+    ensemble    the folded ensemble
     journal     what only the learner needs
     lessons     what each lesson did, so that it can be undone
 """
@@ -34,11 +34,15 @@ class State(MappedFile):
 
 
 def models_folder(state: str) -> str:
-    return os.path.join(state, "models")
+    return f"{state}/models"
 
 
 def current_folder(state: str) -> str:
-    return os.path.realpath(os.path.join(models_folder(state), "current"))
+    """A path that does not exist, if there are no models."""
+    try:
+        return f"{state}/models/{os.readlink(f'{state}/models/current')}"
+    except OSError:
+        return f"{state}/models/none"
 
 
 def user_key(user: str) -> bytes:

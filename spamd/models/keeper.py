@@ -21,6 +21,7 @@ from spamd.store.store import Store
 
 _BATCH = 100  # changes under one hold of the lock
 _REBUILD_GROWTH = 0.5  # so each lesson is learned about three times in all
+_BULK_GROWTH = 0.1  # a bulk run may be all of one class, which only a rebuild mixes with the other
 _REBUILD_RETRACTED = 0.02  # unlearning leaves the SVM a little off each time
 _REFIT_GROWTH = 0.1
 _LEAST_CHANGES = 20
@@ -58,13 +59,10 @@ class Keeper:
         """Leaves all three stages built on all that the ledger holds."""
         with self._locked("build"):
             learner = self._attach()
-            if (
-                learner is None
-                or self._rebuild_due(learner)
-                or not self._catch_up(learner, progress)
-                or learner.generation.state.stale
-                or self._rebuild_due(learner)
-            ):
+            usable = (
+                learner and not self._rebuild_due(learner, _BULK_GROWTH) and self._catch_up(learner, progress)
+            )
+            if not learner or not usable or learner.generation.state.stale or self._rebuild_due(learner):
                 self._rebuild(progress)
             elif self._refit_due(learner):
                 refit(learner)
@@ -131,13 +129,13 @@ class Keeper:
         state.position = max(state.position, through)
         state.busy = False
 
-    def _rebuild_due(self, learner: Learner) -> bool:
+    def _rebuild_due(self, learner: Learner, growth: float = _REBUILD_GROWTH) -> bool:
         state = learner.generation.state
         changes = self._ledger.marks().head - state.built_position
         # The daily one makes hosts agree exactly, and removes the last trace of what was forgotten.
         daily = changes > 0 and time.time() - state.built_at > _DAY
         unsettled = state.retractions > _REBUILD_RETRACTED * state.built_size
-        return daily or unsettled or changes >= max(_LEAST_CHANGES, _REBUILD_GROWTH * state.built_size)
+        return daily or unsettled or changes >= max(_LEAST_CHANGES, growth * state.built_size)
 
     @staticmethod
     def _refit_due(learner: Learner) -> bool:
@@ -185,15 +183,16 @@ class Keeper:
     def _remove_unused(self) -> None:
         current = current_folder(self._state)
         for entry in os.scandir(self._folder):
-            if entry.is_dir(follow_symlinks=False) and os.path.realpath(entry.path) != current:
+            if entry.is_dir(follow_symlinks=False) and entry.path != current:
                 shutil.rmtree(entry.path)
 
     @contextmanager
     def _locked(self, name: str, wait: bool = True) -> Iterator[None]:
         """The kernel frees the lock of a process that dies."""
         try:
-            with as_owner(self._state), suppress(FileExistsError):
-                os.mkdir(self._folder, 0o700)
+            if name == "build":
+                with as_owner(self._state), suppress(FileExistsError):
+                    os.mkdir(self._folder, 0o700)
             with open(open_private(os.path.join(self._folder, f"{name}.lock")), "rb", 0) as lock:
                 fcntl.flock(lock, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
                 yield

@@ -37,6 +37,11 @@ class Learner:
             raise DamagedModel(error.filename) from None
 
     def learn(self, lesson: Lesson) -> None:
+        remark = self.fit(lesson)
+        corrections.note(self.tables(user_key(lesson.user), 0)[1], remark)
+
+    def fit(self, lesson: Lesson) -> corrections.Remark:
+        """The part of learning that may be done out of the ledger's order."""
         features, key = features_of(lesson), user_key(lesson.user)
         site, own = self.tables(key, len(features.keys))
         readings = Readings(site, features)
@@ -53,7 +58,6 @@ class Learner:
             self.journal.note_trial(
                 lesson.spam, lesson.number, score, inputs(reading, lesson.message, calibration)
             )
-        corrections.note(own, lesson, features, sign * (score - SPAM_SCORE) < _CLOSE, taste=site_margin < 0)
         self._receipts[lesson.number] = Receipt(0.0, True, shared)
         for table in (site, own) if shared else (own,):
             table.count(features.words, lesson.spam, 1)
@@ -67,6 +71,7 @@ class Learner:
                 self._step(
                     (violations * svm.REVISITS + revisit) * 2654435761 // 65536 % min(violations, VIOLATORS)
                 )
+        return corrections.remark_on(lesson, features, sign * (score - SPAM_SCORE) < _CLOSE, site_margin)
 
     def unlearn(self, lesson: Lesson) -> None:
         """Naive Bayes exactly; the SVM by the lesson's own coefficient, with the others' left as they are."""
@@ -80,7 +85,9 @@ class Learner:
         for table in (site, own) if shared else (own,):
             table.count(features.words, lesson.spam, -1)
         if coefficient:
-            _push(site, own, features.keys, features.ends, -coefficient if lesson.spam else coefficient, shared)
+            _push(
+                site, own, features.keys, features.ends, -coefficient if lesson.spam else coefficient, shared
+            )
         corrections.withdraw(own, lesson)
         corrections.withdraw(site, lesson)
 

@@ -12,6 +12,7 @@ from spamd.models.calibration import Calibration
 from spamd.models.table import Table
 
 BAYES_WEIGHT = 0.3  # on the SVM's scale, where the classes sit at -1 and 1
+_LEAST_WORD = 2.5  # with its space, on average; "s p e l l e d  o u t" is a disguise, and no language
 
 NO_ROWS = np.zeros((0, COLUMNS), np.float32)
 
@@ -57,8 +58,10 @@ class Readings:
         """Whether the text is in a language that the site's ham never uses, and is no known spam either."""
         start, stop = self._features.body
         in_ham, in_spam = bayes.familiarity(self._rows[start:stop])
-        # In a known language, in_ham is near 0.5.
-        return stop - start >= 20 and in_ham < 0.07 and in_spam < 0.7
+        if stop - start < 20 or in_ham >= 0.07 or in_spam >= 0.7:  # in a known language, in_ham is near 0.5
+            return False
+        sample = self._features.text[:1000]
+        return len(sample) > _LEAST_WORD * len(sample.split())
 
     def from_text(self, reading: Reading) -> float:
         """The part of the margin that the subject, the body and their 4-grams give."""
@@ -69,7 +72,9 @@ class Readings:
         """Those of the body, which repeats the subject, that push hardest toward the verdict; in points."""
         features, points = self._features, self.calibration.points
         chosen = strongest(reading.by_key, features.spans, *features.body, reading.margin >= 0, count)
-        return tuple([(features.text[int(start) : int(stop)], points * part) for part, start, stop in chosen.tolist()])
+        return tuple(
+            [(features.text[int(start) : int(stop)], points * part) for part, start, stop in chosen.tolist()]
+        )
 
 
 @njit(cache=True, nogil=True)

@@ -2,6 +2,7 @@
 
 import os
 import struct
+import weakref
 from typing import NamedTuple
 
 from spamd.models.generation import Generation
@@ -21,8 +22,8 @@ class Receipts:
     def __init__(self, generation: Generation, create: bool) -> None:
         path, self._state = generation.path("lessons"), generation.state
         expected = self._state.last_lesson * _RECORD.size
-        self._descriptor = -1
         self._descriptor = open_private(path, os.O_RDWR | (os.O_CREAT if create else 0))
+        weakref.finalize(self, os.close, self._descriptor)
         if os.fstat(self._descriptor).st_size < expected:
             raise DamagedModel(path)
 
@@ -33,7 +34,3 @@ class Receipts:
     def __setitem__(self, number: int, receipt: Receipt) -> None:
         os.pwrite(self._descriptor, _RECORD.pack(*receipt), (number - 1) * _RECORD.size)
         self._state.last_lesson = max(self._state.last_lesson, number)
-
-    def __del__(self) -> None:
-        if self._descriptor >= 0:
-            os.close(self._descriptor)
