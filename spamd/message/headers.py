@@ -85,7 +85,7 @@ class FieldFilter:
         except OSError:
             return True  # no real client has it, so the line names no client
         bits, number = 8 * len(packed), int.from_bytes(packed)
-        return any([size == bits and number & mask == start for size, mask, start in self._trusted])
+        return any(size == bits and number & mask == start for size, mask, start in self._trusted)
 
 
 @lru_cache(maxsize=1024)

@@ -141,9 +141,10 @@ def _samples(text: str) -> str:
 
 
 def _attachment(part: Part) -> Attachment:
-    # Delivery changes the bytes of any other encoding: its line ends, and its lines that start with "From".
-    end = min(part.end, part.start + 4096) if part.transfer_encoding == "base64" else part.start
-    opening = b"".join(part.data[part.start : end].split())[:1024]
+    # Delivery changes line ends, and puts ">" before a line that starts with "From".
+    read_as_text = part.content_type.startswith(("message/", "text/"))
+    end = part.start if read_as_text else min(part.end, part.start + 4096)
+    opening = part.data[part.start : end].translate(None, b" \t\r\n>")[:1024]
     name = part.filename
     # The end of a name says what opens it.
     return Attachment(
