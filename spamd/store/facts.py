@@ -57,9 +57,6 @@ class Facts:
         sql = f"SELECT key, value FROM facts WHERE owner = ? AND kind = ? AND {_LIVE} ORDER BY key"
         return self._local.query(sql, owner, kind, time.time())
 
-    def of_owner(self, owner: str, kind: str) -> dict[str, str]:
-        return dict(self.items(owner, kind))
-
     def everything_of(self, owner: str) -> list[Fact]:
         """From the store itself, not from this host's copy."""
         sql = f"{_SELECT} WHERE owner = ? AND {_LIVE} ORDER BY kind, key"
