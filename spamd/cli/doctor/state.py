@@ -111,7 +111,7 @@ def models(site: Site) -> Iterator[Finding]:
 
     with Store(site.settings) as opened:
         readiness = Keeper(site.settings, opened).readiness()  # this rebuilds missing or damaged files
-    learned = f"{readiness.ham:,} ham and {readiness.spam:,} spam learned"
+    learned = f"the site's model has {readiness.ham:,} ham and {readiness.spam:,} spam"
     if readiness.ready:
         yield ok(f"{learned}; the ensemble is {'fitted' if readiness.ensemble else 'not fitted yet'}")
     else:
