@@ -31,9 +31,12 @@ BODIES = {
     "quoted-printable": part("soft=\nFrom here\n" + TEXT, encoding="quoted-printable"),
     "html": html(f'<a href="https://example.net/\nwrapped">{TEXT}</a><img src="a\nb"><p hidden>{TEXT}'),
     "long html": html(f'<a href="https://example.net/">{TEXT * 40}</a><p hidden>{TEXT * 1000}'),
+    "many links": part("".join(f"https://example.net/{n}\n" for n in range(5000))),
     "attachments": multipart(
         part(TEXT),
         part(base64.encodebytes(bytes(range(256)) * 40), "image/png", "base64"),
+        part(TEXT, "application/x-notes"),
+        part("a\n" * 5000, "application/x-short-lines"),
         part("From ann@example.net Mon Jan  4 10:00:00 2027\nSubject: inner\n\n" + TEXT, "message/rfc822"),
     ),
     "no body": b"",

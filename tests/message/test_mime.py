@@ -181,7 +181,7 @@ def test_the_parts_of_a_digest_are_messages(text_of):
 
 
 def test_links_in_plain_text():
-    message = read(part("See https://example.com/a?b=c. Or (http://example.net/), <http://EXAMPLE.ORG>"))
+    message = read(part("See https://example.com/a?b=c. Or (http://example.net/), <HTTP://EXAMPLE.ORG>"))
     targets = [link.target.lower() for link in message.links]
     assert targets == ["https://example.com/a?b=c", "http://example.net/", "http://example.org"]
 

@@ -90,6 +90,7 @@ DISGUISES = {
     "split by a space": halved(" "),
     "split by a dot": halved("."),
     "split by a tag": halved("<b></b>"),
+    "spaced letters": each_word(" ".join),
     "zero-width letters": each_word("\u200b".join),
     "look-alike letters": lambda text: text.translate(str.maketrans("aceiopxy", "асеіорху")),
     "full-width letters": each_word(lambda word: "".join(chr(ord(letter) + 0xFEE0) for letter in word)),

@@ -60,6 +60,15 @@ def test_one_correction_decides_near_copies_for_that_user_only(site, vocabulary,
         site.keeper.rebuild()
 
 
+def test_a_user_may_change_their_mind(site):
+    first, second, *copies = campaign(mail.HAM)
+    site.learn(first, True, ANN)
+    site.learn(second, False, ANN)
+    for _ in ("at once", "after a rebuild"):
+        assert tagged(site, copies, ANN) == 0
+        site.keeper.rebuild()
+
+
 def test_a_list_that_one_user_junks_and_another_reads(site):
     for number in range(5):
         site.learn(post(number), False, BOB)
@@ -75,6 +84,16 @@ def test_one_spam_by_way_of_a_list_does_not_condemn_the_list(site):
     spam = b"List-Id: Birds <birds.lists.example.net>\n" + mail.spam(700)
     site.learn(spam, True, ANN)
     assert tagged(site, map(post, range(20))) == 0
+
+
+def test_a_folder_of_ham_and_then_one_of_spam_from_one_sender_does_not_condemn_them(site):
+    def letters(topic, numbers):
+        return [
+            mail.compose(" ".join(random.Random(n).choices(invented_words(topic), k=50))) for n in numbers
+        ]
+
+    site.train(lessons(ANN, letters("good", range(20)), letters("bad", range(20))))
+    assert tagged(site, letters("good", range(20, 40))) == 0
 
 
 def test_a_new_user_gets_the_sites_verdicts_at_once(shared_site):
