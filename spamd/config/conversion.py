@@ -108,11 +108,6 @@ def _describe(expected: types.Type) -> str:
 def _unknown(name: str, section: types.StructType, prefix: str) -> str:
     from difflib import SequenceMatcher
 
-    if "\xa0" in name:
-        return (
-            f"{prefix + name!r} holds a no-break space, as text copied from a web page may; retype the line"
-        )
-
     def likeness(path: str) -> float:
         return max(SequenceMatcher(None, name.lower(), text).ratio() for text in (path, path.split(".")[-1]))
 

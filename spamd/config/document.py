@@ -30,7 +30,8 @@ _Loader.add_implicit_resolver("tag:yaml.org,2002:merge", re.compile(r"<<$"), Non
 def read_document(path: str) -> dict[str, Any]:
     try:
         with open(path, "rb") as file:
-            document = yaml.load(file, _Loader)
+            # Text copied from a web page has no-break spaces, which look like any others.
+            document = yaml.load(file.read().replace("\xa0".encode(), b" "), _Loader)
     except OSError as error:
         raise ConfigError(f"{path}: {error.strerror}") from None
     except yaml.MarkedYAMLError as error:
