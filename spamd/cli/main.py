@@ -5,6 +5,7 @@ Only the chosen command's module is imported, so that no command pays for anothe
 
 import argparse
 import gc
+import io
 import os
 import sys
 from importlib import import_module
@@ -12,6 +13,8 @@ from importlib import import_module
 from spamd import __version__
 from spamd.cli.terminal import printable
 from spamd.errors import SpamdError
+
+RARE_COLLECTIONS = 100_000  # for gc.set_threshold: bulk work makes few cycles, and the search slows imports
 
 COMMANDS = {
     "serve": "run the daemon",
@@ -80,6 +83,8 @@ def _run(parser: argparse.ArgumentParser) -> int:
     arguments = parser.parse_args()
     # Our matrices are small: BLAS threads only spin, and they do not survive a fork.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # mail has letters that the locale may lack
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         status: int = arguments.run(arguments)
         sys.stdout.flush()

@@ -4,10 +4,9 @@ import argparse
 import gc
 import os
 
+from spamd.cli.main import RARE_COLLECTIONS
 from spamd.cli.times import moment
 from spamd.errors import SpamdError
-
-RARE_COLLECTIONS = 100_000  # a run makes few cycles, and looking for them slows every import
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -154,7 +154,10 @@ def _read_file(
         problem = _problem(first, need_headers)
         yield Skipped(path, problem) if problem else Stored(path, whole(first, chunks), folder)
         return
-    messages = split_mbox(chain([opening], chunks))
+    chunks = chain([opening], chunks)
+    if b"\n" not in opening:  # as Eudora and the old Mac OS wrote it
+        chunks = (chunk.replace(b"\r", b"\n") for chunk in chunks)
+    messages = split_mbox(chunks)
     ahead = list(islice(messages, 2))
     if name and (len(ahead) > 1 or not _ONE_MESSAGE.search(name)):
         folder = (*folder, *folder_names(name))

@@ -69,6 +69,11 @@ def test_from_lines(tmp_path, from_line, line_end):
     assert read(tmp_path / "box") == ([raw.replace(b"\n", line_end) for raw in MAIL], [])
 
 
+def test_an_mbox_with_old_mac_line_ends(tmp_path):
+    (tmp_path / "box").write_bytes(mboxrd(MAIL).replace(b"\n", b"\r"))
+    assert read(tmp_path / "box") == (list(MAIL), [])
+
+
 def test_an_unescaped_from_in_a_body_starts_no_message(tmp_path):
     raw = compose("Hello\n\nFrom what I hear\nNote: all is well\n\nFrom 10:30 on\nwe meet")
     (tmp_path / "box").write_bytes(FROM_LINE + raw)

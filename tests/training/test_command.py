@@ -205,6 +205,11 @@ def test_quick_commands_find_the_same_state_folder(tmp_path, encoding, text, fol
     assert found == load_settings(str(config)).state and os.path.basename(found) == folder
 
 
+def test_a_name_that_the_locale_cannot_spell_is_escaped(state):
+    command = (TRAIN, "--state", state, "--user", "josé@example.org", "--spam", "-")
+    assert "jos\\xe9@" in run(*command, stdin=b"buy", env=os.environ | {"PYTHONIOENCODING": "ascii"}).stdout
+
+
 def test_progress_on_a_terminal(state, tmp_path):
     ours, theirs = pty.openpty()
     command = [TRAIN, "--state", state, "--user", "a", "--spam", save(tmp_path / "a", "a")]

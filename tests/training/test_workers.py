@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from spamd.cli.training.workers import Worker, spread
+from spamd.cli.workers import Worker, batches, spread
 from spamd.config.document import read_document
 from spamd.errors import ConfigError, TemporaryError
 from tests.support.mail import ham, spam, write_maildir
@@ -20,6 +20,11 @@ from tests.training.conftest import lessons_in
 def workers():
     with closing(Worker()) as first, closing(Worker()) as second:
         yield [first, second]
+
+
+def test_a_batch_is_bounded_by_count_and_by_bytes():
+    assert [len(batch) for batch in batches([1] * 250, int)] == [100, 100, 50]
+    assert [len(batch) for batch in batches([1 << 20] * 5, int)] == [2, 2, 1]
 
 
 def test_results_keep_their_order_and_few_tasks_wait(workers):
@@ -50,7 +55,7 @@ def test_an_error_and_a_death_are_reported(workers, tmp_path):
 def test_a_worker_loads_nothing_from_the_working_directory_and_ends_with_its_parent(tmp_path):
     (tmp_path / "pickle.py").write_text("raise SystemExit")
     program = """import os
-from spamd.cli.training.workers import Worker
+from spamd.cli.workers import Worker
 worker = Worker()
 worker.start(os.getpid)
 print(worker.result(), flush=True)

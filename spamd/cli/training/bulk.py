@@ -14,6 +14,7 @@ from spamd.cli.training.reach import Reach
 from spamd.cli.training.report import Progress, Report, say, show_readiness, warn
 from spamd.cli.training.spool import Spool
 from spamd.cli.training.targets import DaemonTarget, StoreTarget, Target
+from spamd.cli.workers import batches
 from spamd.config.loading import load_settings
 from spamd.errors import SpamdError, TemporaryError
 from spamd.mailboxes.filing import Filing
@@ -25,7 +26,6 @@ from spamd.records import Message
 
 CONTRADICTED = "given with two different labels, so left as they were"
 PASSWORD_VARIABLE = "SPAMD_IMAP_PASSWORD"
-_PARSED_AT_ONCE, _BYTES_AT_ONCE = 100, 2 << 20
 
 Reader = Callable[[Filing], Iterator[Word]]
 
@@ -97,15 +97,14 @@ class _Run:
             target.save_position(mailbox, source, position)
 
     def _read(self, words: Iterable[Word], spool: Spool) -> None:
-        for lessons in self._target.pack(self._told(words), self._arguments.source):
+        told = batches(self._told(words), lambda told: len(told.raw))
+        for lessons in self._target.pack(told, self._arguments.source):
             spool.add(lessons)
             self._progress.show("Reading", spool.size + self.report.sent)
         self._note_sent()
 
-    def _told(self, words: Iterable[Word]) -> Iterator[list[Told]]:
-        """The messages to learn, in batches. The other words are dealt with on the way."""
-        batch: list[Told] = []
-        size = 0
+    def _told(self, words: Iterable[Word]) -> Iterator[Told]:
+        """The messages to learn. The other words are dealt with on the way."""
         for word in words:
             if isinstance(word, Skipped):
                 self.report.skip(word.source, word.reason)
@@ -115,13 +114,7 @@ class _Run:
                     self._note_sent()
             else:
                 self.reach.see(word.raw)
-                batch.append(word)
-                size += len(word.raw)
-                if len(batch) >= _PARSED_AT_ONCE or size >= _BYTES_AT_ONCE:
-                    yield batch
-                    batch, size = [], 0
-        if batch:
-            yield batch
+                yield word
 
     def _note_sent(self) -> None:
         if self._sent:

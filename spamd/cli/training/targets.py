@@ -14,6 +14,7 @@ from spamd.cli.training.building import build_models, load_libraries, readiness_
 from spamd.cli.training.place import source_of
 from spamd.cli.training.report import Progress
 from spamd.cli.training.spool import Packed, Taught
+from spamd.cli.workers import Worker, spread
 from spamd.config.locate import find_state
 from spamd.config.settings import Settings
 from spamd.errors import TemporaryError
@@ -28,7 +29,6 @@ from spamd.store.store import Store
 from spamd.training import Trainer, read_label
 
 if TYPE_CHECKING:
-    from spamd.cli.training.workers import Worker
     from spamd.models.review import Readiness
 
 LARGE_RUN = 200  # messages; fewer are parsed in the time that another process takes to start
@@ -64,16 +64,12 @@ class StoreTarget:
         work = partial(_pack_labels, self.settings, name)
         for batch in batches:
             if self._parsed >= LARGE_RUN and self._start_workers():
-                from spamd.cli.training.workers import spread
-
                 yield from spread(self._workers[1:], work, chain([batch], batches))
             else:
                 self._parsed += len(batch)
                 yield work(batch)
 
     def _start_workers(self) -> bool:
-        from spamd.cli.training.workers import Worker  # slow to import, for a single message
-
         cores = len(os.sched_getaffinity(0))
         if cores > 1 and not self._workers:
             self._workers = [Worker() for _ in range(1 + min(cores, _MOST_PARSERS))]

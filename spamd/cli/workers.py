@@ -4,16 +4,16 @@ import gc
 import os
 import pickle
 import signal
-import subprocess
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import IO, Any, TypeVar, cast
 
-from spamd.cli.train import RARE_COLLECTIONS
+from spamd.cli.main import RARE_COLLECTIONS
 from spamd.errors import SpamdError, TemporaryError
 
+_MESSAGES_AT_ONCE, _BYTES_AT_ONCE = 100, 2 << 20
 _NICENESS = 5  # the daemon's mail comes first
 
 Task = TypeVar("Task")
@@ -24,6 +24,8 @@ class Worker:
     """Runs one call at a time, and ends by itself once this process has gone."""
 
     def __init__(self) -> None:
+        import subprocess  # slow to import, for a run that needs no worker
+
         # SQLite's locks do not survive a fork, and multiprocessing's spawn fails under `sudo -u` where it
         # cannot enter the working directory. -P keeps that directory out of the module path.
         command = [sys.executable, "-P", "-m", __name__]
@@ -65,6 +67,20 @@ def spread(workers: list[Worker], work: Callable[[Task], Result], tasks: Iterabl
         busy[-1].start(work, task)
         yield from done
     yield from (worker.result() for worker in busy)
+
+
+def batches(messages: Iterable[Task], size_of: Callable[[Task], int]) -> Iterator[list[Task]]:
+    """Large enough to be worth handing over, and small enough to hold a few in memory."""
+    batch: list[Task] = []
+    size = 0
+    for message in messages:
+        batch.append(message)
+        size += size_of(message)
+        if len(batch) >= _MESSAGES_AT_ONCE or size >= _BYTES_AT_ONCE:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
 
 
 @contextmanager
