@@ -8,6 +8,7 @@ from benchmarks.common import STREAMS, argument_parser, show
 from benchmarks.delivery import through_postfix
 from benchmarks.isolation import isolate
 from benchmarks.streams import FEEDBACK, FILTERS, OURS, Runs, mean_area, pooled, rates
+from benchmarks.untrained import untrained
 
 
 def _table(runs, feedback):
@@ -59,6 +60,7 @@ PARTS = {
     "backwards": scenarios.backwards,
     "disguises": scenarios.disguised,
     "calibration": scenarios.calibration,
+    "untrained": untrained,
     "postfix": through_postfix,
 }
 

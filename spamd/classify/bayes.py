@@ -1,4 +1,4 @@
-"""Naive Bayes on the number of messages of each class that hold a word or a word pair."""
+"""Naive Bayes on the number of messages of each class that hold a word, a word pair or a 4-gram."""
 
 import math
 

@@ -18,10 +18,10 @@ VIOLATION = 0.8  # a margin below this is learned from; 1.0 is no more accurate,
 MOST = 1.0  # no message's coefficient passes this, so that one wrong label cannot outweigh many right ones,
 MOST_IF_DOUBTED = 0.05  # nor this, if the label went against a firm verdict
 LEAST_STEP = 0.005  # a smaller one is not worth its writes
-REVISITS = 10  # steps on earlier violators after each new one; more gain nothing
+REVISITS = 5  # steps on earlier violators after each new one; more gain nothing
 
 # By zone: subject, body, headers, links, markup, 4-grams.
-_ZONE_WEIGHTS = (0.4, 0.7, 1.0, 0.5, 0.5, 1.0)
+_ZONE_WEIGHTS = (0.4, 0.7, 0.8, 0.5, 0.5, 0.8)
 _SHORT_ZONE = 10  # added to a zone's size, so that a zone of two keys does not weigh as one of two hundred
 
 Ends = NDArray[np.int32]

@@ -17,7 +17,7 @@ MAX_FIELD = 300
 
 
 class Zone(IntEnum):
-    """In the order of their keys. Naive Bayes reads the zones before GRAMS."""
+    """In the order of their keys. A user's Naive Bayes counts the zones before GRAMS."""
 
     SUBJECT = 0
     BODY = 1

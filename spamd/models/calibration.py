@@ -1,8 +1,8 @@
 """Where spam begins on the models' scale, so that 5.0 means the same after any amount of training.
 
 The margin that about one good message in a thousand reaches falls as ham is learned and rises as spam
-is. The curves were fitted to 10 to 3,000 messages of each class, in all proportions. They do not
-adapt to recent scores, as users who report only mistakes would drag them anywhere.
+is. The curves follow that quantile from 10 to 3,000 messages of each class, in all proportions. They do
+not adapt to recent scores, as users who report only mistakes would drag them anywhere.
 """
 
 from functools import lru_cache
@@ -11,10 +11,9 @@ from msgspec import Struct
 
 from spamd.records import SPAM_SCORE
 
-_LEAST_MARGIN = 0.45  # so that a message with nothing known in it, near 0, is never spam
-_MOST_MARGIN = 1.0  # where the SVM puts spam
-_OPENING = 0.12  # more is asked of a message's opening, as it is the most spammy of many cuts
-_USUAL_MARGIN = 0.42
+_LEAST_MARGIN = 0.5  # so that a message with nothing known in it, near 0, is never spam
+_LEAST_OPENING = 0.58  # more, as an opening is the most spam-like of many cuts
+_MOST = 1.1  # the SVM puts spam at 1
 
 
 class Calibration(Struct, frozen=True):
@@ -24,9 +23,9 @@ class Calibration(Struct, frozen=True):
     @staticmethod
     @lru_cache(maxsize=16)
     def of(ham: int, spam: int) -> "Calibration":
-        margin = 0.4 + 5 / max(ham, 1) ** 0.5 - 2.3 / max(spam, 1) ** 0.5
-        margin = min(max(margin, _LEAST_MARGIN), _MOST_MARGIN)
-        return Calibration(margin, margin + _OPENING)
+        few_ham, few_spam = max(ham, 1) ** -0.5, max(spam, 1) ** -0.5
+        margin, opening = 0.42 + 5 * few_ham - 2.3 * few_spam, 0.52 + 5 * few_ham - 2.1 * few_spam
+        return Calibration(min(max(margin, _LEAST_MARGIN), _MOST), min(max(opening, _LEAST_OPENING), _MOST))
 
     @property
     def points(self) -> float:
@@ -35,4 +34,4 @@ class Calibration(Struct, frozen=True):
 
     def centred(self, margin: float) -> float:
         """As a well-trained model would have it, with ham and spam on either side of 0."""
-        return margin - self.margin + _USUAL_MARGIN
+        return margin - self.margin + _LEAST_MARGIN

@@ -59,8 +59,7 @@ class Learner:
                 lesson.spam, lesson.number, score, inputs(reading, lesson.message, calibration)
             )
         self._receipts[lesson.number] = Receipt(0.0, True, shared)
-        for table in (site, own) if shared else (own,):
-            table.count(features.words, lesson.spam, 1)
+        _count(site, own, features, lesson.spam, 1, shared)
         if sign * reading.margin < svm.VIOLATION:
             most = svm.MOST_IF_DOUBTED if sign * margin < -_DOUBT else svm.MOST
             self._step(
@@ -82,8 +81,7 @@ class Learner:
         site, own = self.tables(user_key(lesson.user), len(features.keys))
         self._receipts[lesson.number] = Receipt()
         self.journal.withdraw(lesson.number)
-        for table in (site, own) if shared else (own,):
-            table.count(features.words, lesson.spam, -1)
+        _count(site, own, features, lesson.spam, -1, shared)
         if coefficient:
             _push(
                 site, own, features.keys, features.ends, -coefficient if lesson.spam else coefficient, shared
@@ -131,6 +129,12 @@ class Learner:
         if abs(change) > svm.LEAST_STEP:
             _push(site, own, keys, ends, sign * change, shared)
             self.journal.violators["coefficient"][slot] = coefficient + change
+
+
+def _count(site: Table, own: Table, features: Features, spam: bool, change: int, shared: bool) -> None:
+    if shared:
+        site.count(features.keys, spam, change)
+    own.count(features.words, spam, change)
 
 
 def _push(site: Table, own: Table, keys: Keys, ends: svm.Ends, amount: float, shared: bool) -> None:

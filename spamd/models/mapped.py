@@ -2,13 +2,15 @@
 
 import mmap
 import os
+from contextlib import suppress
 
 from spamd.errors import TemporaryError
 from spamd.store.files import open_private
 
 # Changes whenever the features, the constants or a file's layout do. Older models are then rebuilt.
-FORMAT = int.from_bytes(b"spamd005", "little")
+FORMAT = int.from_bytes(b"spamd006", "little")
 HEAD_BYTES = 256
+_LARGE = 4 * 2**20
 
 
 class DamagedModel(TemporaryError):
@@ -47,6 +49,9 @@ class MappedFile:
             self._map = mmap.mmap(descriptor, 0)
         finally:
             os.close(descriptor)
+        if len(self._map) > _LARGE:  # look-ups are scattered, and miss the TLB in small pages
+            with suppress(OSError):  # a kernel without huge pages
+                self._map.madvise(mmap.MADV_HUGEPAGE)
         self.head = memoryview(self._map)[:HEAD_BYTES].cast("q")
         self.body = memoryview(self._map)[HEAD_BYTES:]
         if size:

@@ -11,7 +11,10 @@ from spamd.features.extract import Features
 from spamd.models.calibration import Calibration
 from spamd.models.table import Table
 
-BAYES_WEIGHT = 0.3  # on the SVM's scale, where the classes sit at -1 and 1
+# Naive Bayes takes three means, so that a long text cannot drown the headers. These put them on the SVM's
+# scale, where the classes sit at -1 and 1.
+TEXT_WEIGHT, OTHER_WEIGHT, GRAM_WEIGHT = 0.25, 0.17, 0.12
+_OPENING_WEIGHT = 0.3
 _LEAST_WORD = 2.5  # with its space, on average; "s p e l l e d  o u t" is a disguise, and no language
 
 NO_ROWS = np.zeros((0, COLUMNS), np.float32)
@@ -83,9 +86,14 @@ def read(
 ) -> tuple[float, float, float, Values, float]:
     """The fields of a Reading."""
     odds, by_key = bayes.log_odds(site[:words], own, sizes), np.zeros(len(site), np.float32)
-    mean = bayes.mean(odds, BAYES_WEIGHT, by_key)
+    gram_odds = bayes.log_odds(site[words:], own[:0], (sizes[0], sizes[1], 0, 0))
+    mean = (
+        bayes.mean(odds[:body_stop], TEXT_WEIGHT, by_key)
+        + bayes.mean(odds[body_stop:], OTHER_WEIGHT, by_key[body_stop:])
+        + bayes.mean(gram_odds, GRAM_WEIGHT, by_key[words:])
+    )
     margin = svm.margin(site, ends, by_key) + svm.margin(own, ends, by_key)
-    return mean, margin, BAYES_WEIGHT * bayes.opening(odds, body_start, body_stop), by_key, mean + margin
+    return mean, margin, _OPENING_WEIGHT * bayes.opening(odds, body_start, body_stop), by_key, mean + margin
 
 
 @njit(cache=True, nogil=True)
