@@ -12,6 +12,7 @@ from spamd.records import Evidence, Lesson, Message, Opinion
 from spamd.verdict.scoring import total
 
 _JUNKED_IN_A_ROW = 3  # one or two may be spam that came by way of a good list
+_PLAIN_SPAM = 0.3  # a site margin
 _FEW_KEYS = 12  # many people write the same few words, so such a copy must also have the same sender
 _BEYOND = 1.0  # points past the threshold: enough to decide, too few to outrank what the models are sure of
 
@@ -24,6 +25,7 @@ class Remark(NamedTuple):
     sender: int
     mistaken: bool  # our verdict was wrong, or nearly
     taste: bool  # junked, though the site took it for good mail
+    acquits: bool  # good mail, or plain spam that only borrowed the sender's name or list
     sketch: Sketches
 
 
@@ -80,10 +82,9 @@ def precedent(table: Table, message: Message, features: Features) -> Precedent |
 
 
 def remark_on(lesson: Lesson, features: Features, mistaken: bool, site_margin: float) -> Remark:
-    taste = lesson.spam and site_margin < 0
-    return Remark(
-        lesson.number, lesson.spam, _sender(lesson.message), mistaken, taste, sketch(features.wording)
-    )
+    taste, acquits = lesson.spam and site_margin < 0, not lesson.spam or site_margin > _PLAIN_SPAM
+    sender = _sender(lesson.message)
+    return Remark(lesson.number, lesson.spam, sender, mistaken, taste, acquits, sketch(features.wording))
 
 
 def note(table: Table, remark: Remark) -> None:
@@ -95,7 +96,7 @@ def note(table: Table, remark: Remark) -> None:
             if corrections[slot]["spam"] != remark.spam:
                 mistaken = True
                 _clear(table, slot)
-        if not remark.spam and remark.sender in corrections["taste"].tolist():
+        if remark.acquits and remark.sender in corrections["taste"].tolist():
             corrections["taste"][corrections["taste"] == remark.sender] = 0
     if mistaken or remark.taste:
         _remember(table, remark)
@@ -113,7 +114,7 @@ def _clear(table: Table, slot: int) -> None:
 
 def seconded(site: Table, lesson: Lesson, features: Features, user: int) -> bool:
     """Notes a dispute with the site's verdict, and says whether another user has disputed a near-copy."""
-    dispute = Remark(lesson.number, lesson.spam, user, True, False, sketch(features.wording))
+    dispute = Remark(lesson.number, lesson.spam, user, True, False, False, sketch(features.wording))
     earlier = site.corrections[_copies(site, dispute.sketch)].tolist()
     _remember(site, dispute)
     return any(spam == lesson.spam and other != user for _, spam, other, _ in earlier)
