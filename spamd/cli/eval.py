@@ -74,9 +74,7 @@ def run(arguments: argparse.Namespace) -> int:
         seed=arguments.seed,
     )
     plan = Plan(arguments.site, arguments.skip, feedback)
-    for ending in (signal.SIGTERM, signal.SIGHUP):  # the scratch state holds private mail: always remove it
-        if signal.getsignal(ending) is not signal.SIG_IGN:
-            signal.signal(ending, lambda number, _: sys.exit(128 + number))
+    unwind_on_signals()
     with ExitStack() as stack:
         corpora = _read_corpora(arguments, stack.enter_context(TemporaryFile()))
         # Opened before the long part, and emptied only after it. It quotes mail, so it is private.
@@ -96,6 +94,13 @@ def run(arguments: argparse.Namespace) -> int:
     else:
         _print_summary(summary)
     return 0
+
+
+def unwind_on_signals() -> None:
+    """A scratch state holds private mail, so it must be removed however the run is stopped."""
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(ending) is not signal.SIG_IGN:
+            signal.signal(ending, lambda number, _: sys.exit(128 + number))
 
 
 def _read_corpora(arguments: argparse.Namespace, spool: IO[bytes]) -> list[Corpus]:

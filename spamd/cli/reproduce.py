@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import signal
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
@@ -10,6 +9,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from spamd.cli.eval import unwind_on_signals
 from spamd.cli.terminal import printable
 from spamd.errors import SpamdError
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 _ERRORS = {"error": "error", "false_positives": "false positives"}
 _QUALITY = {"accuracy": "accuracy", "precision": "precision", "recall": "recall", "f1": "F1"}
-_AREAS = {"one_minus_roca": "1-ROCA, blended", "one_minus_roca_alone": "1-ROCA, alone"}
+_AREAS = {"one_minus_roca": "1-ROCA, added", "one_minus_roca_alone": "1-ROCA, alone"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -46,7 +46,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise SpamdError("--splits must be 1 or more")
     if not 0 <= arguments.seed <= 2**32 - arguments.splits:
         raise SpamdError(f"--seed must be from 0 to {2**32 - arguments.splits}")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a scratch state is removed
+    unwind_on_signals()
     arguments.experiment(arguments)
     return 0
 

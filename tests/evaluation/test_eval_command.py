@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 import subprocess
 from html.parser import HTMLParser
 
@@ -116,12 +117,17 @@ def test_a_failed_run_keeps_the_earlier_report(corpus, tmp_path):
     assert report.read_text() == "earlier"
 
 
-def test_a_terminated_run_removes_its_copy_of_the_mail(corpus, tmp_path):
-    command = [FILTER, "eval", "--site", *[corpus] * 200]
-    with subprocess.Popen(command, env=os.environ | {"TMPDIR": str(tmp_path)}) as process:
+@pytest.mark.parametrize(
+    ("words", "ending"), [(["eval", "--site"], signal.SIGTERM), (["reproduce", "last-stage"], signal.SIGHUP)]
+)
+def test_a_stopped_run_removes_its_copy_of_the_mail(corpus, tmp_path, words, ending):
+    large = tmp_path / "large"
+    large.write_text((corpus / "index").read_text().replace(" ", f" {corpus}/") * 100)
+    (scratch := tmp_path / "tmp").mkdir()
+    with subprocess.Popen([FILTER, *words, large], env=os.environ | {"TMPDIR": str(scratch)}) as process:
         try:
-            wait_for(lambda: list(tmp_path.glob("*/ledger.sqlite")), "the scratch state")
+            wait_for(lambda: list(scratch.glob("*/ledger.sqlite")), "the scratch state")
         finally:
-            process.terminate()
-    assert process.returncode == 143
-    assert not list(tmp_path.iterdir())
+            process.send_signal(ending)
+    assert process.returncode == 128 + ending
+    assert not list(scratch.iterdir())

@@ -10,7 +10,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from spamd.cli.main import filter_main
 from spamd.errors import SpamdError
 from spamd.evaluation.corpus import Corpus, Sample
-from spamd.evaluation.papers import dbn, ensemble, trials
+from spamd.evaluation.papers import dbn, ensemble, last_stage, trials
 from tests.support import mail
 from tests.support.commands import FILTER, run
 
@@ -102,6 +102,16 @@ def test_the_last_stages_are_compared_on_the_daemons_own_rows(tmp_path):
     )
     assert list(rows) == ["none", "svm-ensemble", "knn-ensemble", "dbn"]
     assert all(row["one_minus_roca_alone"] < 0.05 for row in rows.values())
+
+
+def test_a_last_stage_settles_only_the_cases_within_its_reach():
+    labels = np.arange(100) >= 50
+    telling = np.random.default_rng(0).random((100, 12)) / 10 + (labels[:, None] == np.arange(12) % 2)
+    points = np.where(labels, 10.0, -10.0)
+    points[:2] = 10.1, 13  # two ham outrank all spam, one of them narrowly
+    scores = last_stage.Scores(telling, points, labels, reach=1.0)
+    areas = [trial.figures["one_minus_roca"] for trial in last_stage.run_split(scores, seed=0)]
+    assert areas == pytest.approx([2 / 50, 1 / 50, 1 / 50, 1 / 50])
 
 
 def collection(count=30):

@@ -61,7 +61,7 @@ class Collection(Struct, frozen=True):
 
 def pool(corpora: Sequence[Corpus]) -> dict[str, list[Sample]]:
     """Enron-Spam comes as one folder a user, and the write-up treats them as one corpus."""
-    pooled = defaultdict(list)
+    pooled: dict[str, list[Sample]] = defaultdict(list)
     for corpus in corpora:
         pooled["enron" if re.fullmatch(r"enron\d", corpus.name) else corpus.name].extend(corpus.samples)
     return pooled

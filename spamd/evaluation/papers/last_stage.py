@@ -16,9 +16,11 @@ from spamd.evaluation.corpus import Corpus
 from spamd.evaluation.measures import Ranking
 from spamd.evaluation.papers.trials import Labels, Trial, require_both_classes
 from spamd.evaluation.replay import ScratchFilter
+from spamd.models.calibration import Calibration
 from spamd.models.ensemble import ENSEMBLE_WEIGHT
 from spamd.models.generation import Generation, current_folder
 from spamd.models.learner import Learner
+from spamd.models.refit import unfitted_ensemble
 
 MODELS = 4
 _FOLDS = 5
@@ -28,51 +30,55 @@ class Scores(Struct, frozen=True):
     """What the first two stages made of each message before they learned it."""
 
     inputs: Floats
-    margins: Floats
+    points: Floats
     labels: Labels
+    reach: float  # the most points that a last stage may add or take away, at the end of training
 
 
 def collect(corpus: Corpus) -> Scores:
     """The rows that the daemon itself would fit its last stage on, once trained on the corpus."""
     with ScratchFilter() as spam_filter:
         spam_filter.train(corpus.samples)
-        journal = Learner(Generation(current_folder(spam_filter.settings.state))).journal
-        ham, spam = (trials[trials["number"] != 0] for trials in journal.trials)
+        generation = Generation(current_folder(spam_filter.settings.state))
+        ham, spam = (trials[trials["number"] != 0] for trials in Learner(generation).journal.trials)
+        reach = ENSEMBLE_WEIGHT * Calibration.of(generation.site.ham, generation.site.spam).points
     both = np.concatenate([ham, spam])
     labels = np.arange(len(both)) >= len(ham)
     require_both_classes(f"{corpus.name}, after the filter's first lessons,", labels)
-    return Scores(both["inputs"].astype(np.float64), both["margin"].astype(np.float64), labels)
+    return Scores(both["inputs"], both["score"], labels, reach)
 
 
 def run_split(scores: Scores, seed: int) -> Iterator[Trial]:
     """Cross-validates, since a fifth of one corpus holds too few mistakes to compare by."""
-    yield _trial("none", scores, scores.margins, 0.0)
+    yield _trial("none", scores, scores.points, 0.0, reach=0.0)
+    spam = int(scores.labels.sum())
     stages = {
-        "svm-ensemble": DissimilarityEnsemble(class_weight="balanced", random_state=seed),
-        "knn-ensemble": DissimilarityEnsemble(KNeighborsClassifier(9, algorithm="brute"), random_state=seed),
-        "dbn": DeepBeliefNetwork((32, 32), random_state=seed),
+        "svm-ensemble": unfitted_ensemble(len(scores.labels) - spam, spam),
+        "knn-ensemble": DissimilarityEnsemble(KNeighborsClassifier(9, algorithm="brute")),
+        "dbn": DeepBeliefNetwork((32, 32)),
     }
     folds = StratifiedKFold(_FOLDS, shuffle=True, random_state=seed)
     for model, stage in stages.items():
+        stage.set_params(random_state=seed)
         margins, seconds = np.empty(len(scores.labels)), 0.0
         for training, test in folds.split(scores.inputs, scores.labels):
             started = process_time()
             stage.fit(scores.inputs[training], scores.labels[training])
             seconds += (process_time() - started) / _FOLDS
             margins[test] = _margins(stage, scores.inputs[test])
-        yield _trial(model, scores, margins, seconds)
+        yield _trial(model, scores, margins, seconds, scores.reach)
 
 
 def _margins(stage: Any, rows: Floats) -> Any:
     if isinstance(stage, DissimilarityEnsemble):
         return stage.margins(rows).mean(axis=1)
-    return 2 * stage.predict_proba(rows)[:, 1] - 1
+    return stage.decision_function(rows) / 2  # so that its tanh is the probability, stretched from -1 to 1
 
 
-def _trial(model: str, scores: Scores, margins: Floats, seconds: float) -> Trial:
-    blended = (1 - ENSEMBLE_WEIGHT) * scores.margins + ENSEMBLE_WEIGHT * margins
+def _trial(model: str, scores: Scores, margins: Floats, seconds: float, reach: float) -> Trial:
+    added = scores.points + reach * np.tanh(margins)
     areas = {
         name: Ranking(scores.labels.tolist(), values.tolist()).one_minus_roca() / 100
-        for name, values in (("one_minus_roca", blended), ("one_minus_roca_alone", margins))
+        for name, values in (("one_minus_roca", added), ("one_minus_roca_alone", margins))
     }
     return Trial(model, {**areas, "training_seconds": seconds}, {})
