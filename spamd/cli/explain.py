@@ -1,15 +1,15 @@
 """`spamd-filter explain`: where a message's score comes from."""
 
 import argparse
-import asyncio
 from collections.abc import Iterator
 
-from spamd.cli.scoring import open_pipeline
+from spamd.cli.scoring import scan_all
 from spamd.cli.terminal import printable
+from spamd.config.loading import load_settings
 from spamd.errors import SpamdError
 from spamd.mailboxes.sources import Skipped, read_path
 from spamd.models.generation import NEEDED
-from spamd.records import Envelope, Mail, Scan
+from spamd.records import Scan
 from spamd.verdict.headers import shown_score
 
 
@@ -19,9 +19,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    raw = _one_message(arguments.path)
-    with open_pipeline(arguments, words=15) as pipeline:
-        scan = asyncio.run(pipeline.scan(Mail(Envelope((arguments.user,)), raw)))
+    settings = load_settings(arguments.config, arguments.state)
+    (scan,) = scan_all(settings, arguments.user, [_one_message(arguments.path)], words=15)
     for line in _explanation(scan):
         print(printable(line))
     return 0

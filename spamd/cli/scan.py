@@ -1,17 +1,26 @@
 """`spamd-filter scan`: one line a message."""
 
 import argparse
-import asyncio
 import json
+import os
 import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
+from functools import partial
+from itertools import chain, islice
 
-from spamd.cli.scoring import open_pipeline
+from spamd.cli.scoring import scan_all
 from spamd.cli.terminal import printable
+from spamd.cli.workers import Worker, batches, spread
+from spamd.config.loading import load_settings
+from spamd.config.settings import Settings
 from spamd.errors import SpamdError
-from spamd.mailboxes.sources import Skipped, read_path
-from spamd.pipeline import Pipeline
-from spamd.records import Envelope, Mail, Verdict
+from spamd.mailboxes.sources import Skipped, Stored, read_path
+from spamd.records import Verdict
 from spamd.verdict.headers import names_of_tests, shown_score
+
+_LARGE_RUN = 10  # batches; fewer are scanned in the time that more processes take to start
+_MOST_WORKERS = 8  # one process can read files for no more
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,29 +36,39 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    with open_pipeline(arguments, words=0) as pipeline:
-        return asyncio.run(_scan(pipeline, arguments))
+    settings = load_settings(arguments.config, arguments.state)
+    work = partial(_lines, settings, arguments.user, arguments.json)
+    failures: list[SpamdError] = []
+    tasks = batches(_messages(arguments.paths, failures), lambda stored: len(stored.raw))
+    ahead = list(islice(tasks, _LARGE_RUN))
+    cores = min(len(os.sched_getaffinity(0)), _MOST_WORKERS)
+    with ExitStack() as stack:
+        if len(ahead) == _LARGE_RUN and cores > 1:
+            workers = [stack.enter_context(closing(Worker())) for _ in range(cores)]
+            sys.stdout.writelines(spread(workers, work, chain(ahead, tasks)))
+        else:
+            sys.stdout.writelines(map(work, chain(ahead, tasks)))
+    return failures[-1].exit_status if failures else 0
 
 
-async def _scan(pipeline: Pipeline, arguments: argparse.Namespace) -> int:
-    """Goes on past what cannot be read, and says so in its exit status."""
-    envelope = Envelope((arguments.user,))
-    line = _json_line if arguments.json else _text_line
-    status = 0
-    for path in arguments.paths:
+def _messages(paths: list[str], failures: list[SpamdError]) -> Iterator[Stored]:
+    """Goes on past what cannot be read."""
+    for path in paths:
         try:
-            for stored in read_path(path):
-                if isinstance(stored, Skipped):
-                    print(
-                        printable(f"spamd-filter: skipped {stored.source}: {stored.reason}"), file=sys.stderr
-                    )
+            for item in read_path(path):
+                if isinstance(item, Skipped):
+                    print(printable(f"spamd-filter: skipped {item.source}: {item.reason}"), file=sys.stderr)
                 else:
-                    scan = await pipeline.scan(Mail(envelope, stored.raw))
-                    sys.stdout.write(line(stored.source, scan.verdicts[0]))
+                    yield item
         except SpamdError as error:
             print(printable(f"spamd-filter: {error}"), file=sys.stderr)
-            status = error.exit_status
-    return status
+            failures.append(error)
+
+
+def _lines(settings: Settings, user: str, as_json: bool, batch: list[Stored]) -> str:
+    line = _json_line if as_json else _text_line
+    scans = scan_all(settings, user, [stored.raw for stored in batch], words=0)
+    return "".join([line(stored.source, scan.verdicts[0]) for stored, scan in zip(batch, scans, strict=True)])
 
 
 def _text_line(source: str, verdict: Verdict) -> str:

@@ -1,24 +1,44 @@
-"""What `scan` and `explain` share: a pipeline on up-to-date models."""
+"""What `scan` and `explain` share: a pipeline on up-to-date models, opened once in each process."""
 
-import argparse
+import atexit
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from functools import cache
 
-from spamd.config.loading import load_settings
+import msgspec
+
+from spamd.config.settings import Settings
 from spamd.errors import TemporaryError
-from spamd.models.keeper import Keeper
-from spamd.pipeline import Pipeline
-from spamd.store.store import Store
+from spamd.records import Envelope, Mail, Scan
 
 
-@contextmanager
-def open_pipeline(arguments: argparse.Namespace, words: int) -> Iterator[Pipeline]:
-    settings = load_settings(arguments.config, arguments.state)
-    with Store(settings) as store:
-        try:
-            store.refresh()
-            Keeper(settings, store).tend()
-        except TemporaryError as error:
-            print(f"spamd-filter: using the models as they are: {error}", file=sys.stderr)
-        yield Pipeline(settings, store, words=words)
+def scan_all(settings: Settings, user: str, messages: list[bytes], words: int) -> list[Scan]:
+    envelope = Envelope((user,))
+    return _scanner(msgspec.json.encode(settings), words)([Mail(envelope, raw) for raw in messages])
+
+
+@cache
+def _scanner(encoded_settings: bytes, words: int) -> Callable[[list[Mail]], list[Scan]]:
+    """The settings come encoded, since the cache must hash them."""
+    # Slow to import, for a process that only hands mail to others.
+    import asyncio
+
+    from spamd.models.keeper import Keeper
+    from spamd.pipeline import Pipeline
+    from spamd.store.store import Store
+
+    settings = msgspec.json.decode(encoded_settings, type=Settings)
+    store, runner = Store(settings), asyncio.Runner()
+    atexit.register(store.close)
+    atexit.register(runner.close)
+    try:
+        store.refresh()
+        Keeper(settings, store).tend()
+    except TemporaryError as error:
+        print(f"spamd-filter: using the models as they are: {error}", file=sys.stderr)
+    pipeline = Pipeline(settings, store, words=words)
+
+    async def scan(mails: list[Mail]) -> list[Scan]:
+        return [await pipeline.scan(mail) for mail in mails]
+
+    return lambda mails: runner.run(scan(mails))

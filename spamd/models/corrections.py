@@ -24,7 +24,7 @@ class Remark(NamedTuple):
     spam: bool
     sender: int
     mistaken: bool  # our verdict was wrong, or nearly
-    taste: bool  # junked, though the site took it for good mail
+    taste: bool  # list mail that was junked, though the site took it for good mail
     acquits: bool  # good mail, or plain spam that only borrowed the sender's name or list
     sketch: Sketches
 
@@ -48,6 +48,10 @@ class Precedent(Struct, frozen=True):
             return Evidence(self.name, max(threshold + _BEYOND - score, 0.0), self.detail)
         score = total(opinion, [item for item in evidence if self.same_sender and item.name != "DENY_LISTED"])
         return Evidence(self.name, min(threshold - 3 * _BEYOND - score, 0.0), self.detail)
+
+
+def is_list_mail(message: Message) -> bool:
+    return bool(message.header("list-id") or message.header("list-unsubscribe"))
 
 
 def _sender(message: Message) -> int:
@@ -74,16 +78,16 @@ def precedent(table: Table, message: Message, features: Features) -> Precedent |
         return Precedent(
             "LIKE_RESCUED", "a near-copy of a message that was marked as good", False, their_sender == sender
         )
-    if sender and corrections["taste"].tolist().count(sender) >= _JUNKED_IN_A_ROW:
-        return Precedent(
-            "SENDER_JUNKED", "the last messages from this list or sender were marked as spam", True
-        )
+    # Only for lists: a person's own mail must not suffer for forgeries of it.
+    if sender and corrections["taste"].tolist().count(sender) >= _JUNKED_IN_A_ROW and is_list_mail(message):
+        return Precedent("LIST_JUNKED", "the last messages from this list were marked as spam", True)
     return None
 
 
 def remark_on(lesson: Lesson, features: Features, mistaken: bool, site_margin: float) -> Remark:
-    taste, acquits = lesson.spam and site_margin < 0, not lesson.spam or site_margin > _PLAIN_SPAM
     sender = _sender(lesson.message)
+    taste = lesson.spam and site_margin < 0 and is_list_mail(lesson.message)
+    acquits = not lesson.spam or site_margin > _PLAIN_SPAM
     return Remark(lesson.number, lesson.spam, sender, mistaken, taste, acquits, sketch(features.wording))
 
 
