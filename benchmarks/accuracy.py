@@ -4,19 +4,18 @@ from pathlib import Path
 from statistics import geometric_mean
 
 from benchmarks import scenarios
+from benchmarks.ablation import ablation
 from benchmarks.common import STREAMS, argument_parser, show
 from benchmarks.delivery import through_postfix
 from benchmarks.isolation import isolate
-from benchmarks.streams import FEEDBACK, FILTERS, OURS, Runs, mean_area, pooled, rates
+from benchmarks.streams import FEEDBACK, FILTERS, OURS, Runs, mean_area, pooled, print_heading, print_row
 from benchmarks.untrained import untrained
 
 
 def _table(runs, feedback):
-    print(f"{'(1-ROCA)%, ' + feedback:28}" + "".join(f"{name:>13}" for name in [*runs.streams, "geom. mean"]))
+    print_heading(f"(1-ROCA)%, {feedback}", runs.streams)
     for name in runs.filters:
-        streams = runs.isolated(name, feedback)
-        areas = [*(stream.area for stream in streams), mean_area(streams)]
-        print(f"{name:28}" + "".join(f"{area:13.4f}" for area in areas) + f"   {rates(streams)}", flush=True)
+        print_row(name, runs.isolated(name, feedback))
 
 
 def plain_replay(runs):
@@ -60,6 +59,7 @@ PARTS = {
     "backwards": scenarios.backwards,
     "disguises": scenarios.disguised,
     "calibration": scenarios.calibration,
+    "ablation": ablation,
     "untrained": untrained,
     "postfix": through_postfix,
 }

@@ -49,6 +49,15 @@ def rates(streams):
     return "ham lost {:.2f}%, spam missed {:.1f}%".format(*pooled(streams))
 
 
+def print_heading(title, names):
+    print(f"{title:28}" + "".join(f"{name:>13}" for name in [*names, "geom. mean"]))
+
+
+def print_row(title, streams):
+    areas = [*(stream.area for stream in streams), mean_area(streams)]
+    print(f"{title:28}" + "".join(f"{area:13.4f}" for area in areas) + f"   {rates(streams)}", flush=True)
+
+
 class Runs:
     def __init__(self, corpora, filters, streams, limit, keep):
         self.filters, self.streams = filters, streams

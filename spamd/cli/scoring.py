@@ -37,8 +37,4 @@ def _scanner(encoded_settings: bytes, words: int) -> Callable[[list[Mail]], list
     except TemporaryError as error:
         print(f"spamd-filter: using the models as they are: {error}", file=sys.stderr)
     pipeline = Pipeline(settings, store, words=words)
-
-    async def scan(mails: list[Mail]) -> list[Scan]:
-        return [await pipeline.scan(mail) for mail in mails]
-
-    return lambda mails: runner.run(scan(mails))
+    return lambda mails: runner.run(pipeline.scan_batch(mails))

@@ -51,6 +51,11 @@ class Journal(MappedFile):
             self.trials[0, self.ham_trials % TRIALS] = (number, score, inputs)
             self.ham_trials += 1
 
+    def recent(self, spam: bool) -> np.ndarray:
+        """The trials of one class, oldest first."""
+        trials = np.roll(self.trials[int(spam)], -(self.spam_trials if spam else self.ham_trials))
+        return np.asarray(trials[trials["number"] != 0])
+
     def withdraw(self, number: int) -> None:
         for numbers in (self.trials["number"], self.violators["number"]):
             numbers[numbers == number] = 0

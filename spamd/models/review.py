@@ -25,7 +25,9 @@ class Readiness(Struct, frozen=True):
 
 def readiness(learner: Learner) -> Readiness:
     generation = learner.generation
-    ham, spam = (trials[trials["number"] != 0]["score"] for trials in learner.journal.trials)
+    # The earlier half was scored by models that knew much less than these.
+    ham, spam = (learner.journal.recent(spam)["score"] for spam in (False, True))
+    ham, spam = ham[len(ham) // 2 :], spam[len(spam) // 2 :]
     return Readiness(
         *(generation.site.ham, generation.site.spam, generation.ready, NEEDED, generation.state.fits > 0),
         float((ham >= SPAM_SCORE).mean()) if len(ham) else None,

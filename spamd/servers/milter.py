@@ -6,6 +6,7 @@ import socket
 from spamd.servers.conversation import Conversation, Decision
 from spamd.servers.listener import Connection, Listener
 from spamd.servers.services import Services
+from spamd.servers.sockets import acknowledge_now
 from spamd.wire import milter as wire
 from spamd.wire.milter import Agreement, Packet, PacketReader, ProtocolError
 
@@ -22,7 +23,6 @@ async def start_milter(services: Services, sockets: list[socket.socket]) -> List
 class MilterConnection(Connection):
     def __init__(self, listener: Listener) -> None:
         super().__init__(listener)
-        self._over_tcp = True  # until shown otherwise
         self._reader = PacketReader()
         self._agreement: Agreement | None = None
         self._conversation: Conversation | None = None
@@ -89,8 +89,8 @@ class MilterConnection(Connection):
                 replies.append(wire.CONTINUE)
         if replies:
             self.transport.write(b"".join(replies))
-        elif self._over_tcp and not self.task and not self.transport.is_closing():
-            self._acknowledge()
+        elif not self.task:
+            acknowledge_now(self.transport)
         if conversation.large and not self.task:
             self.let_others_read()
 
@@ -124,18 +124,6 @@ class MilterConnection(Connection):
         can_remove = bool(agreement.actions & wire.REMOVE_RECIPIENTS)
         self._conversation = Conversation(self.services, agreement.leading_space, can_remove)
         return self._conversation
-
-    def _acknowledge(self) -> None:
-        """With no reply to carry it, the kernel delays its ACK by 40 ms, and the MTA's next write waits."""
-        known = self.transport.get_extra_info("socket")
-        # uvloop's own setsockopt duplicates the descriptor, at several times this cost.
-        borrowed = socket.SocketType(socket.AF_INET, socket.SOCK_STREAM, 0, known.fileno())
-        try:
-            borrowed.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
-        except OSError:
-            self._over_tcp = False
-        finally:
-            borrowed.detach()
 
     async def _finish(self, conversation: Conversation, agreement: Agreement) -> None:
         try:
