@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from spamd.config.settings import Settings
 from spamd.message.identity import identify
+from spamd.message.mime import Structure
 from spamd.message.reader import MessageReader
 from spamd.records import Outcome
 from spamd.store.ledger import Label
@@ -14,11 +15,20 @@ from spamd.store.store import Store
 # Our digest quotes the subjects of spam, and lies read in the Inbox. Forging it gains nothing,
 # as a message that has it can still be learned as spam.
 DIGEST_HEADER = "x-quarantine-digest"
+_WRAPPED = b"\nContent-Type: message/rfc822; x-spam-type=original"
+_LONGEST_REPORT = 20_000
 
 
 def read_label(reader: MessageReader, raw: bytes, spam: bool | None, source: str) -> Label:
     """`spam` None takes an earlier label back."""
     message = reader.read(raw)
+    # SpamAssassin delivers spam attached to its report. A forged report would have come by way of a relay.
+    if message.relay is None and _WRAPPED in raw[:_LONGEST_REPORT]:
+        attached = next(
+            (part for part in Structure(raw).parts if part.content_type == "message/rfc822"), None
+        )
+        if attached and _WRAPPED in raw[: attached.start]:
+            message = reader.read(attached.data[attached.start : attached.end])
     if spam is False and message.header(DIGEST_HEADER):
         spam = None
     return Label(identify(message), message, spam, source)
