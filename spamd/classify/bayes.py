@@ -42,7 +42,7 @@ def log_odds(site: Rows, own: Rows, sizes: Sizes) -> Values:
         ratio = np.float32((seen * spam_rate + doubt) / (seen * ham_rate + doubt))
         # Listed without a branch, which would be mispredicted half the time.
         telling[np.uint64(count), 0], telling[np.uint64(count), 1] = index, ratio
-        count += (ratio > _LEAST_ODDS) | (ratio < 1 / _LEAST_ODDS)
+        count += int((ratio > _LEAST_ODDS) | (ratio < 1 / _LEAST_ODDS))
     for place in range(count):
         odds[np.uint64(telling[place, 0])] = math.log(telling[place, 1])
     return odds

@@ -47,7 +47,7 @@ def margin(found: Rows, ends: Ends, by_key: Values) -> float:
             part = found[index, WEIGHT] * np.float32(value)
             by_key[index] += part
             subtotal += part
-        total += subtotal
+        total += float(subtotal)
     return total
 
 

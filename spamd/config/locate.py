@@ -18,12 +18,16 @@ def find_config(flag: str | None) -> str | None:
     return next((path for path in (personal, SYSTEM_CONFIG) if os.path.exists(path)), None)
 
 
+def is_system_config(path: str | None) -> bool:
+    return path is not None and os.path.realpath(path) == os.path.realpath(SYSTEM_CONFIG)
+
+
 def find_state(flag: str | None, configured: str | None, config_file: str | None) -> str:
     if flag:
         return os.path.abspath(flag)
     if configured:
         return beside(config_file, configured)
-    if config_file == SYSTEM_CONFIG:
+    if is_system_config(config_file):
         return "/var/lib/spamd-filter"
     return _user_folder("XDG_STATE_HOME", "~/.local/state")
 

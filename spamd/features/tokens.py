@@ -49,7 +49,7 @@ def _add(value: np.uint32, salt: np.uint32, seen: Words, keys: Words, count: int
         slot = _U(_U(slot + _U(1)) & _U(_SET_SIZE - 1))
     new = seen[slot] == 0
     seen[slot] = keys[np.uint64(count)] = key
-    return count + new
+    return count + int(new)
 
 
 @njit(nogil=True)
@@ -168,7 +168,7 @@ def hash_zones(
     ends = np.empty(len(lengths), np.int32)
     seen = np.zeros(_SET_SIZE, np.uint32)
     tokens = np.empty((len(text), 5), np.uint32)
-    count = start = np.int64(0)
+    count = start = int(np.int64(0))  # a literal 0 would make Numba compile each callee twice
     for zone in range(len(lengths)):
         stop, limit = start + lengths[zone], min(MAX_KEYS, count + _MAX_ZONE_KEYS)
         salt = _scramble(_U(zone + 1))

@@ -5,7 +5,7 @@ import os
 import pwd
 import re
 
-from spamd.config.locate import SYSTEM_CONFIG, find_config, find_state
+from spamd.config.locate import find_config, find_state, is_system_config
 
 
 def state_folder(arguments: argparse.Namespace) -> str:
@@ -25,7 +25,7 @@ def _may_set_state(config: str) -> bool:
             text = file.read()
     except OSError:
         # The system's file may hold a database password, and so be closed to ordinary users.
-        return config != SYSTEM_CONFIG
+        return not is_system_config(config)
     return b"\0" in text or b"state" in re.sub(rb"(?m)^ *#[^\r\n]*", b"", text)
 
 

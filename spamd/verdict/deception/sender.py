@@ -12,7 +12,7 @@ from spamd.verdict.domains import MIXED_SCRIPTS, looks_random, skeleton, to_lati
 
 Signs = dict[str, str]  # evidence names, each with what gave it away
 
-_ADDRESS = re.compile(r"[^\s<>@(\"',;:]@((?:[\w-]{1,63}\.){1,8}[^\W\d_]{2,24})")
+_ADDRESS = re.compile(r"[^\s<>@(\"',;:]{1,64}+@((?:[\w-]{1,63}\.){1,8}[^\W\d_]{2,24})")
 _NOT_ADDRESS = re.compile(r'"[^"]*+"|\([^()]*+\)')
 _ON_BEHALF = re.compile(r"(?i)\b(?:via|on behalf|through|per|über|from|by)\b")
 _NAME_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
