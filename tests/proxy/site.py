@@ -1,9 +1,12 @@
 """A made-up site whose users treat one sender differently, and a client that sends just what it is told."""
 
 import json
+import shutil
 import socket
 import ssl
 import subprocess
+
+import pytest
 
 from spamd.config.loading import load_settings
 from spamd.store.quarantine import Filters
@@ -48,6 +51,8 @@ def holders(daemon, subject):
 
 def certificate(folder):
     """A file with a key and a certificate for 127.0.0.1, and a server's context that uses it."""
+    if not shutil.which("openssl"):
+        pytest.skip("openssl is not installed")
     folder.mkdir(exist_ok=True)
     request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN=test"
     output = "-addext subjectAltName=IP:127.0.0.1 -keyout - -out -"

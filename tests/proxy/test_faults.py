@@ -8,7 +8,6 @@ import random
 import re
 import signal
 import smtplib
-import subprocess
 import threading
 import time
 from collections import Counter, deque
@@ -21,6 +20,7 @@ from spamd.config.loading import load_settings
 from spamd.store.store import Store
 from tests.proxy.site import HOLDS, REJECTS, TAGS, USER, USERS, letter, pest
 from tests.support.daemon import Daemon
+from tests.support.disk import small_disk
 from tests.support.mail import HAM, prose
 from tests.support.postfix import Postfix, snippet
 from tests.support.sink import Sink
@@ -125,13 +125,8 @@ def is_running(pid):
 
 @pytest.fixture
 def disk(tmp_path):
-    folder = tmp_path / "disk"
-    folder.mkdir()
-    size = f"size={100 + MESSAGES // 40}m"
-    if subprocess.run(["mount", "-t", "tmpfs", "-o", size, "tmpfs", folder], capture_output=True).returncode:
-        pytest.skip("cannot mount a tmpfs")
-    yield folder
-    subprocess.run(["umount", "--lazy", folder], check=True)
+    with small_disk(tmp_path / "disk", 100 + MESSAGES // 40) as folder:
+        yield folder
 
 
 @contextmanager

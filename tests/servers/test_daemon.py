@@ -16,6 +16,7 @@ from spamd.config.servers import Address, Listen, parse_address
 from spamd.errors import TemporaryError
 from tests.support.commands import FILTER, run
 from tests.support.daemon import Daemon
+from tests.support.disk import small_disk
 from tests.support.mail import GTUBE, compose
 from tests.support.milter_client import MilterClient, send
 from tests.support.waiting import free_port, wait_for
@@ -188,11 +189,14 @@ def test_a_killed_daemon_leaves_nothing_in_the_way_of_the_next(tmp_path):
     assert not list(state.glob("*.sock"))
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="only root can make a network namespace or mount")
-def test_on_its_defaults_it_says_what_to_paste_and_a_full_disk_loses_nothing(tmp_path):
-    state = tmp_path / "state"
-    state.mkdir()
-    run("mount", "-t", "tmpfs", "-o", "size=200m,mode=700", "tmpfs", state)
+@pytest.fixture
+def state(tmp_path):
+    with small_disk(tmp_path / "state", 200, mode="700") as folder:
+        yield folder
+
+
+@pytest.mark.skipif(not shutil.which("ip"), reason="iproute2 is not installed")
+def test_on_its_defaults_it_says_what_to_paste_and_a_full_disk_loses_nothing(tmp_path, state):
     daemon = Daemon(tmp_path)
     daemon.configure(listen={}, actions={"quarantine": 20})
     try:
@@ -210,7 +214,6 @@ def test_on_its_defaults_it_says_what_to_paste_and_a_full_disk_loses_nothing(tmp
             daemon.control.request("PROCESS", raw)
     finally:
         daemon.kill()
-        run("umount", "--lazy", state)
 
 
 def fill(folder):

@@ -6,7 +6,6 @@ import multiprocessing
 import os
 import random
 import signal
-import subprocess
 import tempfile
 import time
 from contextlib import closing, contextmanager, suppress
@@ -24,6 +23,7 @@ from spamd.store.store import Store
 from spamd.training import Trainer
 from tests.store.samples import DAY, entry, hold
 from tests.support import mail
+from tests.support.disk import small_disk
 from tests.support.postgresql import PrivatePostgresql
 from tests.support.waiting import wait_for
 
@@ -116,14 +116,10 @@ class Site:
 
 
 @contextmanager
-def small_disk():
-    with tempfile.TemporaryDirectory() as folder:
-        if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=128m,mode=755", "tmpfs", folder]).returncode:
-            pytest.skip("mounting a tmpfs needs root")
-        try:
-            yield Path(folder)
-        finally:
-            subprocess.run(["umount", "--lazy", folder], check=True)
+def shared_disk():
+    """Outside pytest's folder, which the database server's account cannot enter."""
+    with tempfile.TemporaryDirectory() as folder, small_disk(Path(folder), 128) as disk:
+        yield disk
 
 
 @contextmanager
@@ -154,7 +150,7 @@ def test_sigkill_at_random_points(url, phase, tmp_path):
 
 
 def test_the_state_folders_disk_fills(url, tmp_path):
-    with small_disk() as disk:
+    with shared_disk() as disk:
         site = Site(tmp_path, url, disk / "state")
         statuses = set()
         for step, spare in enumerate([0, 50_000, 300_000, 3_000_000], 1):
@@ -166,7 +162,7 @@ def test_the_state_folders_disk_fills(url, tmp_path):
 
 
 def test_the_database_servers_disk_fills(tmp_path):
-    with small_disk() as disk, PrivatePostgresql(disk, restart_after_crash="off") as server:
+    with shared_disk() as disk, PrivatePostgresql(disk, restart_after_crash="off") as server:
         site = Site(tmp_path, server.url())
         with filled(disk, 100_000):
             assert site.finish(site.train, itertools.count(1000)) == TemporaryError.exit_status
