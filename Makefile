@@ -4,10 +4,10 @@ BIN := $(VENV)/bin
 
 .PHONY: run test lint clean
 
-run: $(VENV)/installed
+run: $(VENV)/installed $(VENV)/kernels
 	$(BIN)/spamd-filter serve
 
-test: $(VENV)/installed-dev
+test: $(VENV)/installed-dev $(VENV)/kernels
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(PYTEST_FLAGS)
 
 lint: $(VENV)/installed-dev
@@ -18,6 +18,11 @@ lint: $(VENV)/installed-dev
 
 clean:
 	rm -rf $(VENV) build dist
+
+# Numba's cache does not notice a change in a kernel that another file's kernel calls.
+$(VENV)/kernels: $(wildcard spamd/classify/*.py spamd/features/*.py) | $(BIN)/pip
+	find spamd -name '*.nb[ic]' -delete
+	touch $@
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

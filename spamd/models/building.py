@@ -20,7 +20,7 @@ from spamd.store.files import as_owner
 from spamd.store.ledger import Ledger
 
 _GROUP = 100  # users whose lessons are mixed; their tables all stay open
-_REMARK = np.dtype(list(zip(Remark._fields, ("i8", "?", "i8", "?", "?", "?", f"({BINS},)u2"), strict=True)))
+_REMARK = np.dtype(list(zip(Remark._fields, ("i8", "?", "i8", "?", "?", f"({BINS},)u2"), strict=True)))
 
 Progress = Callable[[int, int], None]
 Numbers = tuple["array[int]", "array[int]"]  # of a user's ham, and spam

@@ -1,7 +1,7 @@
 """Where spam begins on the models' scale, so that 5.0 means the same after any amount of training.
 
 The margin that about one good message in a thousand reaches falls as ham is learned and rises as spam
-is. The curves follow that quantile from 10 to 3,000 messages of each class, in all proportions. They do
+is. The curve follows that quantile from 10 to 3,000 messages of each class, in all proportions. It does
 not adapt to recent scores, as users who report only mistakes would drag them anywhere.
 """
 
@@ -12,8 +12,8 @@ from msgspec import Struct
 from spamd.records import SPAM_SCORE
 
 _LEAST_MARGIN = 0.5  # so that a message with nothing known in it, near 0, is never spam
-_LEAST_OPENING = 0.58  # more, as an opening is the most spam-like of many cuts
-_MOST = 1.1  # the SVM puts spam at 1
+_MOST_MARGIN = 1.1  # the SVM puts spam at 1
+_STRICTER = 0.14  # for an opening, which is the most spam-like of many cuts
 
 
 class Calibration(Struct, frozen=True):
@@ -23,9 +23,9 @@ class Calibration(Struct, frozen=True):
     @staticmethod
     @lru_cache(maxsize=16)
     def of(ham: int, spam: int) -> "Calibration":
-        few_ham, few_spam = max(ham, 1) ** -0.5, max(spam, 1) ** -0.5
-        margin, opening = 0.42 + 5 * few_ham - 2.3 * few_spam, 0.52 + 5 * few_ham - 2.1 * few_spam
-        return Calibration(min(max(margin, _LEAST_MARGIN), _MOST), min(max(opening, _LEAST_OPENING), _MOST))
+        margin = 0.42 + 5 / max(ham, 1) ** 0.5 - 2.3 / max(spam, 1) ** 0.5
+        margin = min(max(margin, _LEAST_MARGIN), _MOST_MARGIN)
+        return Calibration(margin, margin + _STRICTER)
 
     @property
     def points(self) -> float:

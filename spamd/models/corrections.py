@@ -11,10 +11,9 @@ from spamd.models.table import CORRECTIONS, Table
 from spamd.records import Evidence, Lesson, Message, Opinion
 from spamd.verdict.scoring import total
 
-_JUNKED_IN_A_ROW = 3  # one or two may be spam that came by way of a good list
-_PLAIN_SPAM = 0.3  # a site margin
+_JUNKED_IN_A_ROW = 4  # fewer may well be spam that came by way of a good list
 _FEW_KEYS = 12  # many people write the same few words, so such a copy must also have the same sender
-_BEYOND = 1.0  # points past the threshold: enough to decide, too few to outrank what the models are sure of
+_BEYOND = 0.5  # points past the threshold: enough to decide, too few to outrank what the models are sure of
 
 
 class Remark(NamedTuple):
@@ -25,7 +24,6 @@ class Remark(NamedTuple):
     sender: int
     mistaken: bool  # our verdict was wrong, or nearly
     taste: bool  # list mail that was junked, though the site took it for good mail
-    acquits: bool  # good mail, or plain spam that only borrowed the sender's name or list
     sketch: Sketches
 
 
@@ -47,7 +45,7 @@ class Precedent(Struct, frozen=True):
             score = total(opinion, [item for item in evidence if item.weight > 0])
             return Evidence(self.name, max(threshold + _BEYOND - score, 0.0), self.detail)
         score = total(opinion, [item for item in evidence if self.same_sender and item.name != "DENY_LISTED"])
-        return Evidence(self.name, min(threshold - 3 * _BEYOND - score, 0.0), self.detail)
+        return Evidence(self.name, min(threshold - 6 * _BEYOND - score, 0.0), self.detail)
 
 
 def is_list_mail(message: Message) -> bool:
@@ -84,11 +82,10 @@ def precedent(table: Table, message: Message, features: Features) -> Precedent |
     return None
 
 
-def remark_on(lesson: Lesson, features: Features, mistaken: bool, site_margin: float) -> Remark:
-    sender = _sender(lesson.message)
-    taste = lesson.spam and site_margin < 0 and is_list_mail(lesson.message)
-    acquits = not lesson.spam or site_margin > _PLAIN_SPAM
-    return Remark(lesson.number, lesson.spam, sender, mistaken, taste, acquits, sketch(features.wording))
+def remark_on(lesson: Lesson, features: Features, mistaken: bool, taste: bool) -> Remark:
+    return Remark(
+        lesson.number, lesson.spam, _sender(lesson.message), mistaken, taste, sketch(features.wording)
+    )
 
 
 def note(table: Table, remark: Remark) -> None:
@@ -100,7 +97,7 @@ def note(table: Table, remark: Remark) -> None:
             if corrections[slot]["spam"] != remark.spam:
                 mistaken = True
                 _clear(table, slot)
-        if remark.acquits and remark.sender in corrections["taste"].tolist():
+        if not remark.taste and remark.sender in corrections["taste"].tolist():
             corrections["taste"][corrections["taste"] == remark.sender] = 0
     if mistaken or remark.taste:
         _remember(table, remark)
@@ -118,7 +115,7 @@ def _clear(table: Table, slot: int) -> None:
 
 def seconded(site: Table, lesson: Lesson, features: Features, user: int) -> bool:
     """Notes a dispute with the site's verdict, and says whether another user has disputed a near-copy."""
-    dispute = Remark(lesson.number, lesson.spam, user, True, False, False, sketch(features.wording))
+    dispute = Remark(lesson.number, lesson.spam, user, True, False, sketch(features.wording))
     earlier = site.corrections[_copies(site, dispute.sketch)].tolist()
     _remember(site, dispute)
     return any(spam == lesson.spam and other != user for _, spam, other, _ in earlier)

@@ -20,6 +20,7 @@ _SITE_SHARES = (0.5, 0.5, 0.5, 0.5, 0.5, 1.0)
 _OWN_SHARES = (0.5, 0.5, 0.5, 0.5, 0.5, 0.0)
 _WHOLE = (1.0,) * 6
 _DOUBT = 0.7  # a label that goes against a margin beyond this is more often a slip than not
+_PLAIN_SPAM = 0.2  # list mail that is junked below this margin is a matter of taste
 _CLOSE = 2.0  # a score within this many points of the threshold is as good as a mistake
 
 
@@ -49,11 +50,16 @@ class Learner:
         sign = 1.0 if lesson.spam else -1.0
         # Until the stages speak, they have no view to dispute, and every spam is a miss.
         score = margin = site_margin = 0.0
+        taste = False
         if ready := self.generation.ready:
             score, margin = calibration.points * reading.margin, calibration.centred(reading.margin)
-            is_the_site = (own.ham, own.spam) == (site.ham, site.spam)
-            site_margin = margin if is_the_site else calibration.centred(readings.of(None).margin)
-        shared = is_shared(site, own, lesson, features, site_margin)
+            common = reading if (own.ham, own.spam) == (site.ham, site.spam) else readings.of(None)
+            site_margin = calibration.centred(common.margin)
+            if lesson.spam and site_margin < _PLAIN_SPAM and corrections.is_list_mail(lesson.message):
+                taste = (
+                    readings.from_text(common) < _PLAIN_SPAM
+                )  # else it is spam that came by way of the list
+        shared = is_shared(site, own, lesson, features, site_margin, taste)
         if ready and not own.contrary:
             self.journal.note_trial(
                 lesson.spam, lesson.number, score, inputs(reading, lesson.message, calibration)
@@ -70,7 +76,7 @@ class Learner:
                 self._step(
                     (violations * svm.REVISITS + revisit) * 2654435761 // 65536 % min(violations, VIOLATORS)
                 )
-        return corrections.remark_on(lesson, features, sign * (score - SPAM_SCORE) < _CLOSE, site_margin)
+        return corrections.remark_on(lesson, features, sign * (score - SPAM_SCORE) < _CLOSE, taste)
 
     def unlearn(self, lesson: Lesson) -> None:
         """Naive Bayes exactly; the SVM by the lesson's own coefficient, with the others' left as they are."""

@@ -22,13 +22,15 @@ _CONTRARY = -0.05  # users with different mail are near 0.2, a user who labels b
 _DIMENSIONS = 2**18
 
 
-def is_shared(site: Table, own: Table, lesson: Lesson, features: Features, site_margin: float) -> bool:
+def is_shared(
+    site: Table, own: Table, lesson: Lesson, features: Features, site_margin: float, taste: bool
+) -> bool:
     """Keeps count of the user's disputes. `site_margin` is 0 while the site's model abstains."""
     firm = abs(site_margin) > _FIRM
     disputed = firm and (site_margin > 0) != lesson.spam
     own.judged += firm
     own.disputed += disputed
-    if lesson.spam and site_margin < 0 and lesson.message.header("list-id"):
+    if taste and lesson.message.header("list-id"):
         return False  # one reader's junk is another's list
     if own.contrary:
         return False

@@ -48,6 +48,7 @@ WEIGHTS = {
     "LINK_RUNS_CODE": 1.5,
     # The body and attachments
     "HIDDEN_FILLER": 2.0,
+    "SPELLED_OUT_TEXT": 3.5,
     "IMAGE_ONLY": 1.0,
     "HTML_FORM": 0.3,
     "HTML_PASSWORD_FIELD": 2.5,

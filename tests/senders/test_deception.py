@@ -87,6 +87,7 @@ SIGNS = [
     ("LINK_MAILS_FREEMAIL", abroad("mailto:x@gmail.com?subject=Report", "Report this")),
     ("LINK_CARRIES_ADDRESS LINKS_ALL_FOREIGN", abroad("https://other.example/?e=user@northwind.example")),
     ("LINK_RUNS_CODE", linking("data:text/html;base64,AAAA")),
+    ("SPELLED_OUT_TEXT", mail(body=" ".join("cheap watches and other things" * 4))),
     ("HIDDEN_FILLER HIDDEN_TEXT", mail(body=f'<p style="display:none">{FILLER}</p>')),
     ("IMAGE_ONLY LINKS_ALL_FOREIGN", mail(text=link("https://other.example/", '<img src="cid:a">'))),
     ("HTML_FORM HTML_PASSWORD_FIELD", mail(body="<form><input type=password></form>")),

@@ -12,6 +12,7 @@ _PROGRAMS = words(
 )
 _PAGES = frozenset(("htm", "html", "shtml", "xhtml", "mht", "mhtml", "svg"))
 _DECOY = re.compile(r"\.(?:pdf|docx?|xlsx?|pptx?|jpe?g|png|gif|txt|mp[34]|wav)[\s_.]*\.\w+$|\s{5}\.\w+$")
+_SPELLED_OUT = re.compile(r"(?: [A-Za-z]){16} ")
 _TAGS = {
     "form": "HTML_FORM",
     "input:password": "HTML_PASSWORD_FIELD",
@@ -27,6 +28,10 @@ def check_content(message: Message, signs: dict[str, str]) -> None:
         signs[_TAGS[tag]] = ""
     if len(message.hidden) >= _FILLER_LENGTH and _is_filler(message.hidden, message.text + message.rest):
         signs["HIDDEN_FILLER"] = message.hidden[:80]
+    start = message.text[:1000]
+    # Ordinary text is one sixth spaces, so a spaced-out headline is not enough.
+    if len(start) >= 100 and 3 * start.count(" ") > len(start) and (spelled := _SPELLED_OUT.search(start)):
+        signs["SPELLED_OUT_TEXT"] = spelled[0].strip()
     if len(message.text) < 40 and message.images and message.links:
         signs["IMAGE_ONLY"] = ""
     for attachment in message.attachments:
