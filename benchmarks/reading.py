@@ -35,6 +35,9 @@ class PageText(HTMLParser):
         self.pieces, self._shown = [], True
         self.feed(source + "\n<p>")  # `close` would show an unclosed comment or tag, as no browser does
 
+    def parse_marked_section(self, start, report=True):
+        return self.parse_bogus_comment(start, report)  # as browsers read "<![", up to the next ">"
+
     def handle_starttag(self, tag, _):
         self._shown = self._shown and tag not in ("script", "style", "title", "iframe", "noframes", "noembed")
 
@@ -83,6 +86,9 @@ def standard_text(raw):
     message = email.message_from_bytes(raw)
     parts = sorted(shown_parts(message), key=lambda part: bool(part.get_filename()))
     text = " ".join(map(text_of, parts))
+    plain = [part for part in message.walk() if part.get_content_type() == "text/plain"]
+    if not text.strip() and plain:  # a page of images, for which a client shows the plain alternative
+        text = text_of(plain[0])
     if any(part.defects for part in message.walk()):
         raise Malformed
     return text
