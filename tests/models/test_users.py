@@ -86,6 +86,16 @@ def test_one_spam_by_way_of_a_list_does_not_condemn_the_list(site):
     assert tagged(site, map(post, range(20))) == 0
 
 
+def test_a_folder_of_ham_and_then_one_of_spam_from_one_sender_does_not_condemn_them(site):
+    def letters(topic, numbers):
+        return [
+            mail.compose(" ".join(random.Random(n).choices(invented_words(topic), k=50))) for n in numbers
+        ]
+
+    site.train(lessons(ANN, letters("good", range(20)), letters("bad", range(20))))
+    assert tagged(site, letters("good", range(20, 40))) == 0
+
+
 def test_a_new_user_gets_the_sites_verdicts_at_once(shared_site):
     assert mistakes(shared_site, NEWCOMER) == 0
 
