@@ -41,6 +41,12 @@ def _scramble(value: np.uint32) -> np.uint32:
 
 
 @njit(inline="always")
+def _append(start: np.uint32, power: np.uint32, end: np.uint32) -> np.uint32:
+    """The hash of two pieces written as one. `power` is _BASE to the length of the second."""
+    return _U(_U(start * power) + end)
+
+
+@njit(inline="always")
 def _add(value: np.uint32, salt: np.uint32, seen: Words, keys: Words, count: int) -> int:
     """Appends the key unless the message has it already. Keys start at 1, so that 0 can mean empty."""
     key = _U(_U(_scramble(_U(value ^ salt)) >> _U(32 - KEY_BITS)) + _U(1))
@@ -72,19 +78,14 @@ def _cut(
                 next_kind, code = _look_up(characters, text[_U(position)])
                 if (next_kind == SPACE or code == 58) if naming else next_kind != LETTER:
                     break
-                value, power = _U(_U(value * _BASE) + code), _U(power * _BASE)
+                value, power = _append(value, _BASE, code), _U(power * _BASE)
                 position += 1
             if naming:
                 kind, naming = _NAME, False
                 position += text[_U(position)] == 58
         token = tokens[np.uint64(count)]
-        token[_START], token[_END], token[_HASH], token[_POWER], token[_KIND] = (
-            begin,
-            position,
-            value,
-            power,
-            kind,
-        )
+        token[_START], token[_END], token[_KIND] = begin, position, kind
+        token[_HASH], token[_POWER] = value, power
         count += 1
     return count
 
@@ -108,7 +109,7 @@ def _add_words(
             continue
         if in_line:
             spans[count, 0], spans[count, 1] = tokens[index - 1, _START], tokens[index, _END]
-            count = _add(_U(_U(tokens[index - 1, _HASH] * power) + value), line_salt, seen, keys, count)
+            count = _add(_append(tokens[index - 1, _HASH], power, value), line_salt, seen, keys, count)
         in_line += 1
         if kind != LETTER:
             continue
@@ -123,7 +124,7 @@ def _add_words(
                 letters < min(spelled, _SPELLED[1]) or (hyphenated and letters == 1)
             ):
                 break
-            value, power = _U(_U(tokens[earlier, _HASH] * power) + value), _U(power * tokens[earlier, _POWER])
+            value, power = _append(tokens[earlier, _HASH], power, value), _U(power * tokens[earlier, _POWER])
             letters += 1
             if letters >= _SPELLED[0] or spelled < 2:
                 spans[count, 0], spans[count, 1] = tokens[earlier, _START], tokens[index, _END]
@@ -144,13 +145,8 @@ def _add_grams(
     first = second = third = _U(32)
     for position in range(min(len(text), limit - count)):
         _, code = _look_up(characters, text[position])
-        count = _add(
-            _U(_U(_U(_U(_U(_U(first * _BASE) + second) * _BASE) + third) * _BASE) + code),
-            salt,
-            seen,
-            keys,
-            count,
-        )
+        gram = _append(_append(_append(first, _BASE, second), _BASE, third), _BASE, code)
+        count = _add(gram, salt, seen, keys, count)
         first, second, third = second, third, code
     return count
 

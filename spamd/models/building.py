@@ -1,7 +1,6 @@
 """Builds a generation from the whole ledger, in an order that depends on the ledger alone."""
 
 import os
-import tempfile
 import time
 from array import array
 from collections import defaultdict
@@ -20,7 +19,7 @@ from spamd.store.files import as_owner
 from spamd.store.ledger import Ledger
 
 _GROUP = 100  # users whose lessons are mixed; their tables all stay open
-_REMARK = np.dtype(list(zip(Remark._fields, ("i8", "?", "i8", "?", "?", f"({BINS},)u2"), strict=True)))
+_REMARK = np.dtype({"names": Remark._fields, "formats": f"i8 ? i8 ? ? ({BINS},)u2".split()})
 
 Progress = Callable[[int, int], None]
 Numbers = tuple["array[int]", "array[int]"]  # of a user's ham, and spam
@@ -31,7 +30,7 @@ def boot_time() -> int:
 
 
 def new_folder(parent: str) -> str:
-    name = tempfile.mktemp(prefix="", dir=parent)
+    name = f"{parent}/{os.urandom(6).hex()}"
     with as_owner(parent):
         os.mkdir(name, 0o700)
         os.mkdir(os.path.join(name, "users"), 0o700)

@@ -13,7 +13,8 @@ from spamd.verdict.scoring import total
 
 _JUNKED_IN_A_ROW = 4  # fewer may well be spam that came by way of a good list
 _FEW_KEYS = 12  # many people write the same few words, so such a copy must also have the same sender
-_BEYOND = 0.5  # points past the threshold: enough to decide, too few to outrank what the models are sure of
+# Points past the threshold: enough to decide, too few to outrank what the models are sure of.
+_OVER, _UNDER = 0.5, 3.0
 
 
 class Remark(NamedTuple):
@@ -43,9 +44,9 @@ class Precedent(Struct, frozen=True):
         """
         if self.spam:
             score = total(opinion, [item for item in evidence if item.weight > 0])
-            return Evidence(self.name, max(threshold + _BEYOND - score, 0.0), self.detail)
+            return Evidence(self.name, max(threshold + _OVER - score, 0.0), self.detail)
         score = total(opinion, [item for item in evidence if self.same_sender and item.name != "DENY_LISTED"])
-        return Evidence(self.name, min(threshold - 6 * _BEYOND - score, 0.0), self.detail)
+        return Evidence(self.name, min(threshold - _UNDER - score, 0.0), self.detail)
 
 
 def is_list_mail(message: Message) -> bool:
@@ -83,9 +84,8 @@ def precedent(table: Table, message: Message, features: Features) -> Precedent |
 
 
 def remark_on(lesson: Lesson, features: Features, mistaken: bool, taste: bool) -> Remark:
-    return Remark(
-        lesson.number, lesson.spam, _sender(lesson.message), mistaken, taste, sketch(features.wording)
-    )
+    sender = _sender(lesson.message)
+    return Remark(lesson.number, lesson.spam, sender, mistaken, taste, sketch(features.wording))
 
 
 def note(table: Table, remark: Remark) -> None:
@@ -122,12 +122,7 @@ def seconded(site: Table, lesson: Lesson, features: Features, user: int) -> bool
 
 
 def _remember(table: Table, remark: Remark) -> None:
-    slot = table.corrected % CORRECTIONS
-    table.corrections[slot] = (
-        remark.number,
-        remark.spam,
-        remark.sender,
-        remark.sender if remark.taste else 0,
-    )
+    slot, junked_list = table.corrected % CORRECTIONS, remark.sender if remark.taste else 0
+    table.corrections[slot] = (remark.number, remark.spam, remark.sender, junked_list)
     table.sketches[slot] = remark.sketch
     table.corrected += 1

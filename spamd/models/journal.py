@@ -1,8 +1,10 @@
 """What the learner remembers of recent messages: violators to revisit, and scores before learning."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from spamd.features.extract import Zone
+from spamd.features.extract import Features, Zone
 from spamd.features.tokens import MAX_KEYS
 from spamd.models.ensemble import INPUTS
 from spamd.models.mapped import Field, MappedFile
@@ -10,18 +12,20 @@ from spamd.models.mapped import Field, MappedFile
 VIOLATORS = 512  # revisiting older ones gains nothing
 TRIALS = 2500  # of each class
 
-_VIOLATOR = np.dtype(
-    [
-        ("number", "i8"),
-        ("user", "V16"),
-        ("sign", "f8"),
-        ("offset", "f8"),
-        ("coefficient", "f8"),
-        ("most", "f8"),
-        ("shared", "?"),
-    ],
-    align=True,
-)
+
+class Violator(NamedTuple):
+    """A lesson that the SVM had to move for."""
+
+    number: int
+    user: bytes  # their key
+    sign: float  # 1 for spam, -1 for ham
+    offset: float  # its Bayes score before it was learned
+    coefficient: float
+    most: float  # the coefficient's bound
+    shared: bool
+
+
+_VIOLATOR = np.dtype({"names": Violator._fields, "formats": "i8 V16 f8 f8 f8 f8 ?".split()}, align=True)
 _TRIAL = np.dtype([("number", "i8"), ("score", "f8"), ("inputs", "f8", INPUTS)])
 _LAYOUT = np.dtype(
     [
@@ -42,6 +46,15 @@ class Journal(MappedFile):
         super().__init__(path, _LAYOUT.itemsize if create else 0)
         whole = np.ndarray((), _LAYOUT, self.body)
         self.violators, self.ends, self.trials, self.keys = (whole[name] for name in _LAYOUT.names or ())
+
+    def violator(self, slot: int) -> Violator:
+        return Violator(*self.violators[slot].item())
+
+    def note_violator(self, slot: int, violator: Violator, features: Features) -> None:
+        self.violators[slot] = violator
+        self.ends[slot] = features.ends
+        self.keys[slot, : len(features.keys)] = features.keys
+        self.violations += 1
 
     def note_trial(self, spam: bool, number: int, score: float, inputs: np.ndarray) -> None:
         if spam:

@@ -59,10 +59,7 @@ class Keeper:
         """Leaves all three stages built on all that the ledger holds."""
         with self._locked("build"):
             learner = self._attach()
-            usable = (
-                learner and not self._rebuild_due(learner, _BULK_GROWTH) and self._catch_up(learner, progress)
-            )
-            if not learner or not usable or learner.generation.state.stale or self._rebuild_due(learner):
+            if learner is None or not self._tops_up(learner, progress):
                 self._rebuild(progress)
             elif self._refit_due(learner):
                 refit(learner)
@@ -76,6 +73,12 @@ class Keeper:
 
     def misfiled(self, user: str) -> list[tuple[Lesson, float]]:
         return misfiled(self._follow(), self._ledger, user)
+
+    def _tops_up(self, learner: Learner, progress: Progress | None) -> bool:
+        """Catches up, and says whether that was enough. It does not try if a rebuild is due in any case."""
+        if self._rebuild_due(learner, _BULK_GROWTH) or not self._catch_up(learner, progress):
+            return False
+        return not (learner.generation.state.stale or self._rebuild_due(learner))
 
     def _follow(self, progress: Progress | None = None) -> Learner:
         if (learner := self._attach()) and self._catch_up(learner, progress):
@@ -140,9 +143,8 @@ class Keeper:
     @staticmethod
     def _refit_due(learner: Learner) -> bool:
         state = learner.generation.state
-        return state.position - state.fitted_position >= max(
-            _LEAST_CHANGES, min(_REFIT_GROWTH * state.built_size, 1000)
-        )
+        enough = max(_LEAST_CHANGES, min(_REFIT_GROWTH * state.built_size, 1000))
+        return state.position - state.fitted_position >= enough
 
     def _rebuild(self, progress: Progress | None) -> Learner:
         """The caller holds the build lock. Scans go on with the old models until the new ones are whole."""

@@ -6,11 +6,11 @@ from spamd.features.extract import Features, extract
 from spamd.models import corrections
 from spamd.models.ensemble import inputs
 from spamd.models.generation import Generation, user_key
-from spamd.models.journal import VIOLATORS, Journal
+from spamd.models.journal import VIOLATORS, Journal, Violator
 from spamd.models.mapped import DamagedModel
 from spamd.models.reading import Readings
 from spamd.models.receipts import Receipt, Receipts
-from spamd.models.sharing import is_shared
+from spamd.models.sharing import is_shared, is_taste
 from spamd.models.table import Table
 from spamd.records import SPAM_SCORE, Lesson
 from spamd.verdict.deception import deception
@@ -20,7 +20,6 @@ _SITE_SHARES = (0.5, 0.5, 0.5, 0.5, 0.5, 1.0)
 _OWN_SHARES = (0.5, 0.5, 0.5, 0.5, 0.5, 0.0)
 _WHOLE = (1.0,) * 6
 _DOUBT = 0.7  # a label that goes against a margin beyond this is more often a slip than not
-_PLAIN_SPAM = 0.2  # list mail that is junked below this margin is a matter of taste
 _CLOSE = 2.0  # a score within this many points of the threshold is as good as a mistake
 
 
@@ -47,35 +46,22 @@ class Learner:
         site, own = self.tables(key, len(features.keys))
         readings = Readings(site, features)
         reading, calibration = readings.of(own), readings.calibration
-        sign = 1.0 if lesson.spam else -1.0
         # Until the stages speak, they have no view to dispute, and every spam is a miss.
-        score = margin = site_margin = 0.0
-        taste = False
-        if ready := self.generation.ready:
+        score, margin, site_margin, taste = 0.0, 0.0, 0.0, False
+        if self.generation.ready:
             score, margin = calibration.points * reading.margin, calibration.centred(reading.margin)
             common = reading if (own.ham, own.spam) == (site.ham, site.spam) else readings.of(None)
-            site_margin = calibration.centred(common.margin)
-            if lesson.spam and site_margin < _PLAIN_SPAM and corrections.is_list_mail(lesson.message):
-                taste = (
-                    readings.from_text(common) < _PLAIN_SPAM
-                )  # else it is spam that came by way of the list
+            site_margin, taste = calibration.centred(common.margin), is_taste(lesson, readings, common)
+            if not own.contrary:
+                row = inputs(reading, lesson.message, calibration)
+                self.journal.note_trial(lesson.spam, lesson.number, score, row)
         shared = is_shared(site, own, lesson, features, site_margin, taste)
-        if ready and not own.contrary:
-            self.journal.note_trial(
-                lesson.spam, lesson.number, score, inputs(reading, lesson.message, calibration)
-            )
         self._receipts[lesson.number] = Receipt(0.0, True, shared)
         _count(site, own, features, lesson.spam, 1, shared)
+        sign = 1.0 if lesson.spam else -1.0
         if sign * reading.margin < svm.VIOLATION:
             most = svm.MOST_IF_DOUBTED if sign * margin < -_DOUBT else svm.MOST
-            self._step(
-                self._note_violator((lesson.number, key, sign, reading.bayes, 0.0, most, shared), features)
-            )
-            violations = self.journal.violations
-            for revisit in range(svm.REVISITS):  # scattered, and the same on every host
-                self._step(
-                    (violations * svm.REVISITS + revisit) * 2654435761 // 65536 % min(violations, VIOLATORS)
-                )
+            self._move_for(Violator(lesson.number, key, sign, reading.bayes, 0.0, most, shared), features)
         return corrections.remark_on(lesson, features, sign * (score - SPAM_SCORE) < _CLOSE, taste)
 
     def unlearn(self, lesson: Lesson) -> None:
@@ -88,10 +74,8 @@ class Learner:
         self._receipts[lesson.number] = Receipt()
         self.journal.withdraw(lesson.number)
         _count(site, own, features, lesson.spam, -1, shared)
-        if coefficient:
-            _push(
-                site, own, features.keys, features.ends, -coefficient if lesson.spam else coefficient, shared
-            )
+        if amount := -coefficient if lesson.spam else coefficient:
+            _push(site, own, features.keys, features.ends, amount, shared)
         corrections.withdraw(own, lesson)
         corrections.withdraw(site, lesson)
 
@@ -109,22 +93,19 @@ class Learner:
             self.generation.state.users += 1
         return self.generation.site.with_room(room), own.with_room(room)
 
-    def _note_violator(
-        self, violator: tuple[int, bytes, float, float, float, float, bool], features: Features
-    ) -> int:
+    def _move_for(self, violator: Violator, features: Features) -> None:
         journal = self.journal
         slot = journal.violations % VIOLATORS
-        number, _, _, _, coefficient, _, shared = journal.violators[slot].item()
-        if number:
-            self._receipts[number] = Receipt(coefficient, True, shared)
-        journal.violators[slot] = violator
-        journal.ends[slot] = features.ends
-        journal.keys[slot, : len(features.keys)] = features.keys
-        journal.violations += 1
-        return slot
+        if (oldest := journal.violator(slot)).number:
+            self._receipts[oldest.number] = Receipt(oldest.coefficient, True, oldest.shared)
+        journal.note_violator(slot, violator, features)
+        self._step(slot)
+        count = journal.violations
+        for turn in range(count * svm.REVISITS, (count + 1) * svm.REVISITS):
+            self._step(turn * 2654435761 // 65536 % min(count, VIOLATORS))  # scattered, alike on every host
 
     def _step(self, slot: int) -> None:
-        number, key, sign, offset, coefficient, most, shared = self.journal.violators[slot].item()
+        number, key, sign, offset, coefficient, most, shared = self.journal.violator(slot)
         if not number:
             return
         ends = self.journal.ends[slot]
