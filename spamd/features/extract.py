@@ -12,8 +12,8 @@ from spamd.features.letters import CHARACTERS
 from spamd.features.tokens import FIELDS, GRAMS, WORDS, hash_zones
 from spamd.records import Message
 
-GRAM_START, GRAM_END = 1000, 500  # characters from each end of the text; its middle adds nothing
-MAX_FIELD = 300
+GRAM_START, GRAM_END = 550, 250  # characters from each end of the text; its middle adds nothing
+MAX_FIELD = 120  # the rest of a header field is mostly signatures and dates
 
 
 class Zone(IntEnum):
