@@ -4,12 +4,10 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from spamd.config.section import Section
-from spamd.config.servers import Seconds, parse_address
+from spamd.config.section import Positive, Seconds, Section
+from spamd.config.servers import parse_address
 
 DEFAULT_RELAY = "inet:127.0.0.1:10026"
-
-Positive = Annotated[int, Meta(ge=1)]
 
 
 class Proxy(Section, frozen=True):

@@ -2,17 +2,14 @@
 
 import grp
 import re
-from ipaddress import ip_network
-from typing import Annotated, Literal
+from typing import Literal
 
-from msgspec import Meta, Struct, structs
+from msgspec import Struct, structs
 
 from spamd.config.locate import beside
-from spamd.config.section import Section
+from spamd.config.section import LOOPBACK, Positive, Seconds, Section, check_networks
 
 DEFAULT_MILTER = "inet:127.0.0.1:7357"
-
-Seconds = Annotated[float, Meta(ge=1, le=86_400)]
 
 
 class Address(Struct, frozen=True):
@@ -77,7 +74,7 @@ class Daemon(Section, frozen=True):
     shadow: bool = False  # scan and log, but change, hold and refuse nothing
     stuck_seconds: Seconds = 25  # under the 30 that Postfix waits for a milter's greeting
     stop_seconds: Seconds = 20
-    max_connections: Annotated[int, Meta(ge=1)] = 1000  # per worker, for the milter and for spamc
+    max_connections: Positive = 1000  # per worker, for the milter and for spamc
 
 
 class Milter(Section, frozen=True):
@@ -86,19 +83,15 @@ class Milter(Section, frozen=True):
 
 
 class Spamc(Section, frozen=True):
-    clients: tuple[str, ...] = ("127.0.0.0/8", "::1")  # may connect over TCP
+    clients: tuple[str, ...] = LOOPBACK  # may connect over TCP
     trusted_clients: tuple[str, ...] = ()  # may also act for any user over TCP
     trusted_group: str | None = None  # its members may act for any user on a unix socket
     local_users: bool = True  # lets every local login reach the control socket
     idle_seconds: Seconds = 60
 
     def __post_init__(self) -> None:
-        for key in ("clients", "trusted_clients"):
-            for network in getattr(self, key):
-                try:
-                    ip_network(network, strict=False)
-                except ValueError:
-                    raise ValueError(f"{key}: '{network}' is not an address or a network") from None
+        check_networks("clients", self.clients)
+        check_networks("trusted_clients", self.trusted_clients)
         if self.trusted_group is not None:
             try:
                 grp.getgrnam(self.trusted_group)

@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from ipaddress import ip_network
 from typing import Annotated
 
 from msgspec import Meta, field
@@ -10,12 +9,10 @@ from msgspec import Meta, field
 from spamd.config.actions import Actions, OutgoingActions, Overrides
 from spamd.config.delivery import Proxy, Quarantine
 from spamd.config.mailboxes import Mailboxes
-from spamd.config.section import Section
+from spamd.config.section import LOOPBACK, Positive, Section, check_networks
 from spamd.config.senders import Authentication, Dns, Lists, ascii_domain
 from spamd.config.servers import Daemon, Headers, Listen, Log, Milter, Spamc
 from spamd.config.web import Web
-
-Positive = Annotated[int, Meta(ge=1)]
 
 
 class Retention(Section, frozen=True):
@@ -29,7 +26,7 @@ class Settings(Section, frozen=True):
     state: str = ""
     store: str | None = None  # a postgresql:// URL; None is SQLite in the state folder
     workers: Annotated[int, Meta(ge=1, le=256)] | None = None
-    trusted_relays: tuple[str, ...] = ("127.0.0.0/8", "::1")
+    trusted_relays: tuple[str, ...] = LOOPBACK
     daemon: Daemon = Daemon()
     listen: Listen = Listen()
     milter: Milter = Milter()
@@ -50,11 +47,7 @@ class Settings(Section, frozen=True):
     retention: Retention = Retention()
 
     def __post_init__(self) -> None:
-        for relay in self.trusted_relays:
-            try:
-                ip_network(relay, strict=False)
-            except ValueError:
-                raise ValueError(f"trusted_relays: '{relay}' is not an address or a network") from None
+        check_networks("trusted_relays", self.trusted_relays)
         if self.store and not self.store.startswith(("postgresql://", "postgres://")):
             raise ValueError("store: expected a postgresql:// URL; leave it out for SQLite")
         # An entry that can match no recipient would be passed over in silence.

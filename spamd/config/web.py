@@ -1,12 +1,11 @@
 """Settings for the web page and the digest."""
 
 import re
-from ipaddress import ip_network
 from typing import Annotated
 
 from msgspec import Meta
 
-from spamd.config.section import Section
+from spamd.config.section import LOOPBACK, Section, check_networks
 
 PAGE_URL = re.compile(r"https?://(?:[\w.-]+|\[[0-9a-f:.]+\])(?::\d{1,5})?(?:/[\w.~%/-]*)?", re.I)
 _ADDRESS = re.compile(r"[\w.+=-]+@[\w-]+(?:\.[\w-]+)*", re.A)
@@ -16,7 +15,7 @@ class Web(Section, frozen=True):
     url: str | None = None  # where browsers reach the page
     link_days: Annotated[int, Meta(ge=1, le=365)] = 7
     digest_from: str | None = None
-    metrics_from: tuple[str, ...] = ("127.0.0.0/8", "::1")
+    metrics_from: tuple[str, ...] = LOOPBACK
 
     def __post_init__(self) -> None:
         if self.url is not None and not PAGE_URL.fullmatch(self.url):
@@ -25,8 +24,4 @@ class Web(Section, frozen=True):
             raise ValueError(
                 f"digest_from: '{self.digest_from}' should be a bare address, like postmaster@example.org"
             )
-        for network in self.metrics_from:
-            try:
-                ip_network(network, strict=False)
-            except ValueError:
-                raise ValueError(f"metrics_from: '{network}' is not an address or a network") from None
+        check_networks("metrics_from", self.metrics_from)
