@@ -3,6 +3,7 @@
 import argparse
 import sys
 
+from spamd.cli.opening import open_store
 from spamd.cli.terminal import printable
 from spamd.config.loading import load_settings
 from spamd.errors import SpamdError
@@ -10,7 +11,6 @@ from spamd.mailboxes.users import Users
 from spamd.servers.digest import Digests
 from spamd.servers.next_hop import NextHopError
 from spamd.servers.web.wording import counted
-from spamd.store.store import Store
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     settings = load_settings(arguments.config, arguments.state)
     sent, status = 0, 0
-    with Store(settings) as store:
+    with open_store(settings, may_make=True) as store:
         digests = Digests(settings, store)
         store.refresh()
         everyone = arguments.user is None

@@ -3,6 +3,7 @@
 import argparse
 from collections.abc import Iterator
 
+from spamd.cli.arguments import not_empty
 from spamd.cli.scoring import scan_all
 from spamd.cli.terminal import printable
 from spamd.config.loading import load_settings
@@ -14,7 +15,9 @@ from spamd.verdict.headers import shown_score
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("path", nargs="?", default="-", metavar="PATH", help="one message (default: stdin)")
+    parser.add_argument(
+        "path", nargs="?", default="-", type=not_empty, metavar="PATH", help="one message (default: stdin)"
+    )
     parser.add_argument("--user", default="", help="score for this user (default: one who has never trained)")
 
 
@@ -30,9 +33,9 @@ def _one_message(path: str) -> bytes:
     found = read_path(path)
     first = next(found, None)
     if first is None or isinstance(first, Skipped):
-        raise SpamdError(printable(f"{path}: {first.reason if first else 'holds no message'}"))
+        raise SpamdError(f"{path}: {first.reason}" if first else f"{path} holds no mail")
     if next(found, None) is not None:
-        raise SpamdError(printable(f"{path} holds several messages: explain takes one, scan takes many"))
+        raise SpamdError(f"{path} holds several messages: explain takes one, scan takes many")
     return first.raw
 
 

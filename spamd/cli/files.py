@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import spamd
+from spamd.cli.arguments import not_empty
 from spamd.errors import SpamdError
 
 FOLDERS = ("conf", "systemd")
@@ -16,7 +17,7 @@ RECORD = ".written"  # checksums of what was written, which tell an older file f
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("folder", metavar="DIR", help="where to make conf/ and systemd/")
+    parser.add_argument("folder", metavar="DIR", type=not_empty, help="where to make conf/ and systemd/")
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -4,6 +4,7 @@ import argparse
 import sys
 import time
 
+from spamd.cli.opening import open_store
 from spamd.config.loading import load_settings
 from spamd.config.settings import Settings
 from spamd.config.web import PAGE_URL
@@ -11,7 +12,6 @@ from spamd.errors import ConfigError, SpamdError
 from spamd.mailboxes.users import Users
 from spamd.servers.running import running_listeners
 from spamd.servers.web import access
-from spamd.store.store import Store
 
 OPERATOR_HOURS = 8
 MAX_HOURS = 365 * 24
@@ -37,7 +37,7 @@ def run(arguments: argparse.Namespace) -> int:
     user = None if arguments.user is None else Users(settings).mailbox(arguments.user)
     who = user or "the operator"
     if arguments.revoke:
-        with Store(settings) as store:
+        with open_store(settings) as store:
             access.revoke(store, user)
         print(f"No earlier link of {who} works any more.")
         return 0
@@ -47,7 +47,7 @@ def run(arguments: argparse.Namespace) -> int:
     if not 0 < hours <= MAX_HOURS:
         raise SpamdError(f"--hours must be above 0 and at most {MAX_HOURS}")
     url = _page_url(settings, arguments.url)
-    with Store(settings) as store:
+    with open_store(settings, may_make=True) as store:
         store.refresh()
         print(access.link(url, access.issue(store, user, round(hours * 3600))), flush=True)
     until = time.strftime("%Y-%m-%d %H:%M %Z", time.localtime(time.time() + hours * 3600))

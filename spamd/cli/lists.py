@@ -7,11 +7,11 @@ import sys
 import msgspec
 
 from spamd.checks.entries import add_entry, checked_entry, domain_owner, list_entries, remove_entry
+from spamd.cli.opening import open_store
 from spamd.config.loading import load_settings
 from spamd.config.settings import Settings
 from spamd.errors import SpamdError
 from spamd.mailboxes.users import Users
-from spamd.store.store import Store
 from spamd.verdict.lists import ALLOW, DENY
 
 _ACTIONS = {
@@ -39,7 +39,7 @@ def run(arguments: argparse.Namespace) -> int:
     settings = load_settings(arguments.config, arguments.state)
     users = Users(settings)
     owner = _owner(arguments, users)
-    with Store(settings) as store:
+    with open_store(settings, may_make=arguments.action in (ALLOW, DENY)) as store:
         store.refresh()  # with PostgreSQL and no daemon here, our copy may be old
         entries = list_entries(settings, store, owner, users.resolve)
         if arguments.action == "show":

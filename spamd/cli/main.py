@@ -8,10 +8,13 @@ import gc
 import io
 import os
 import sys
+from collections.abc import Callable
+from functools import partial
 from importlib import import_module
 
 from spamd import __version__
-from spamd.cli.terminal import printable
+from spamd.cli.arguments import not_empty
+from spamd.cli.terminal import complain
 from spamd.errors import SpamdError
 
 RARE_COLLECTIONS = 100_000  # for gc.set_threshold: bulk work makes few cycles, and the search slows imports
@@ -33,28 +36,54 @@ COMMANDS = {
 
 
 def filter_main() -> int:
-    parser = argparse.ArgumentParser(prog="spamd-filter", description="A spam filter that learns.")
-    parser.add_argument("--version", action="version", version=f"spamd-filter {__version__}")
-    _add_common_arguments(parser, default=None)
+    return _main("spamd-filter", "A spam filter that learns.", _add_commands)
+
+
+def train_main() -> int:
+    return _main("spamd-train", "Teach the spam filter from mail.", partial(_load_command, "train"))
+
+
+def _main(name: str, summary: str, add_arguments: Callable[[argparse.ArgumentParser], None]) -> int:
+    # Our matrices are small: BLAS threads only spin, and they do not survive a fork.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    sys.stdout = sys.stdout or open(os.devnull, "w")  # noqa: SIM115 (None if the caller closed it)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # mail has letters that the locale may lack
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        parser = argparse.ArgumentParser(prog=name, description=summary)
+        parser.add_argument("--version", action="version", version=f"{name} {__version__}")
+        add_arguments(parser)
+        arguments = parser.parse_args(namespace=argparse.Namespace(config=None, state=None))
+        status: int = arguments.run(arguments)
+        sys.stdout.flush()
+    except SpamdError as error:
+        complain(error, name)
+        return error.exit_status
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains at exit
+        return 141
+    except OSError as error:
+        complain(f"{error.filename}: {error.strerror}" if error.filename else error.strerror or error, name)
+        return 1
+    gc.freeze()  # or Python looks for cycles among all its modules on the way out
+    return status
+
+
+def _add_commands(parser: argparse.ArgumentParser) -> None:
+    _add_common_arguments(parser)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     chosen = _chosen_command(sys.argv[1:])
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary.capitalize() + ".")
         if name == chosen:
             _load_command(name, command)
-    return _run(parser)
-
-
-def train_main() -> int:
-    parser = argparse.ArgumentParser(prog="spamd-train", description="Teach the spam filter from mail.")
-    parser.set_defaults(config=None, state=None)
-    _load_command("train", parser)
-    return _run(parser)
 
 
 def _chosen_command(words: list[str]) -> str | None:
     common = argparse.ArgumentParser(add_help=False)
-    _add_common_arguments(common, default=None)
+    _add_common_arguments(common)
     return next((word for word in common.parse_known_args(words)[1] if word in COMMANDS), None)
 
 
@@ -67,42 +96,15 @@ def _load_command(name: str, parser: argparse.ArgumentParser) -> None:
 
 def _add_common_arguments_throughout(parser: argparse.ArgumentParser) -> None:
     """They may stand before or after any subcommand."""
-    _add_common_arguments(parser, default=argparse.SUPPRESS)
+    _add_common_arguments(parser)
     for action in parser._actions:
         if isinstance(action, argparse._SubParsersAction):
             for subcommand in set(action.choices.values()):
                 _add_common_arguments_throughout(subcommand)
 
 
-def _add_common_arguments(parser: argparse.ArgumentParser, default: str | None) -> None:
-    parser.add_argument("--config", metavar="FILE", default=default, help="the YAML settings file")
-    parser.add_argument("--state", metavar="DIR", default=default, help="the folder of the store and models")
-
-
-def _run(parser: argparse.ArgumentParser) -> int:
-    arguments = parser.parse_args()
-    # Our matrices are small: BLAS threads only spin, and they do not survive a fork.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    if isinstance(sys.stdout, io.TextIOWrapper):  # mail has letters that the locale may lack
-        sys.stdout.reconfigure(errors="backslashreplace")
-    try:
-        status: int = arguments.run(arguments)
-        sys.stdout.flush()
-    except SpamdError as error:
-        _complain(parser, error)
-        return error.exit_status
-    except KeyboardInterrupt:
-        return 130
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains at exit
-        return 141
-    except OSError as error:
-        _complain(parser, error)
-        return 1
-    gc.freeze()  # or Python looks for cycles among all its modules on the way out
-    return status
-
-
-def _complain(parser: argparse.ArgumentParser, error: Exception) -> None:
-    """It may name a file, and a file's name may come from a message's subject."""
-    print(*map(printable, f"{parser.prog}: {error}".split("\n")), sep="\n", file=sys.stderr)
+def _add_common_arguments(parser: argparse.ArgumentParser) -> None:
+    """With no default, or a subcommand's would replace what was given before it."""
+    add = partial(parser.add_argument, type=not_empty, default=argparse.SUPPRESS)
+    add("--config", metavar="FILE", help="the YAML settings file")
+    add("--state", metavar="DIR", help="the folder of the store and models")

@@ -7,10 +7,9 @@ import sys
 from collections.abc import Iterator
 from datetime import datetime
 
-from spamd.cli.terminal import printable
-from spamd.cli.times import moment
+from spamd.cli.arguments import address, moment, not_empty
+from spamd.cli.terminal import complain, printable
 from spamd.config.loading import load_settings
-from spamd.config.servers import parse_address
 from spamd.config.settings import Settings
 from spamd.errors import SpamdError
 from spamd.mailboxes.users import Users
@@ -31,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     show = actions.add_parser("show", help="print a held message")
     show.add_argument("id", metavar="ID", type=str.lower)
     release = actions.add_parser("release", help="deliver held mail, and learn it as ham")
-    release.add_argument("--relay", metavar="ADDR", type=_address, help="default: where the daemon relays")
+    release.add_argument("--relay", metavar="ADDR", type=address, help="default: where the daemon relays")
     delete = actions.add_parser("delete", help="delete held mail")
     for action in (release, delete):
         action.add_argument("ids", nargs="*", metavar="ID", type=str.lower, help="or choose by filters")
@@ -147,7 +146,7 @@ def _settle(arguments: argparse.Namespace, settings: Settings, store: Store) -> 
             else:
                 raise _unknown(id)
         except SpamdError as error:
-            print(printable(f"spamd-filter: {error}"), file=sys.stderr)
+            complain(error)
             status = error.exit_status
             continue
         if arguments.json:
@@ -196,10 +195,7 @@ def _unknown(id: str) -> SpamdError:
 
 
 def _word(text: str) -> str:
-    """An empty filter, as from an unset shell variable, would match everything."""
-    if not text.strip():
-        raise argparse.ArgumentTypeError("must not be empty")
-    return text.strip()
+    return not_empty(text).strip()
 
 
 def _count(text: str) -> int:
@@ -215,10 +211,3 @@ def _score(text: str) -> float:
     except ValueError:
         pass
     raise argparse.ArgumentTypeError("expected a number, such as 7.5")
-
-
-def _address(text: str) -> str:
-    try:
-        return str(parse_address(text))
-    except ValueError as error:
-        raise argparse.ArgumentTypeError(str(error)) from None

@@ -9,8 +9,9 @@ from contextlib import ExitStack, closing
 from functools import partial
 from itertools import chain, islice
 
+from spamd.cli.arguments import not_empty
 from spamd.cli.scoring import scan_all
-from spamd.cli.terminal import printable
+from spamd.cli.terminal import complain, printable
 from spamd.cli.workers import Worker, batches, spread
 from spamd.config.loading import load_settings
 from spamd.config.settings import Settings
@@ -28,6 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "paths",
         nargs="*",
         default=["-"],
+        type=not_empty,
         metavar="PATH",
         help="a file, folder, Maildir or mbox (default: stdin)",
     )
@@ -42,33 +44,45 @@ def run(arguments: argparse.Namespace) -> int:
     tasks = batches(_messages(arguments.paths, failures), lambda stored: len(stored.raw))
     ahead = list(islice(tasks, _LARGE_RUN))
     cores = min(len(os.sched_getaffinity(0)), _MOST_WORKERS)
+    untrained = False
     with ExitStack() as stack:
         if len(ahead) == _LARGE_RUN and cores > 1:
             workers = [stack.enter_context(closing(Worker())) for _ in range(cores)]
-            sys.stdout.writelines(spread(workers, work, chain(ahead, tasks)))
+            results = spread(workers, work, chain(ahead, tasks))
         else:
-            sys.stdout.writelines(map(work, chain(ahead, tasks)))
-    return failures[-1].exit_status if failures else 0
+            results = map(work, chain(ahead, tasks))
+        for lines, trained in results:
+            sys.stdout.write(lines)
+            untrained |= not trained
+    if untrained and not arguments.json:  # JSON says so in each line
+        sys.stdout.flush()
+        complain(f"{settings.state} has too little training, so only fixed evidence counted")
+    return failures[-1].exit_status if failures else int(not ahead)
 
 
 def _messages(paths: list[str], failures: list[SpamdError]) -> Iterator[Stored]:
     """Goes on past what cannot be read."""
     for path in paths:
         try:
+            item = None
             for item in read_path(path):
                 if isinstance(item, Skipped):
-                    print(printable(f"spamd-filter: skipped {item.source}: {item.reason}"), file=sys.stderr)
+                    complain(printable(f"skipped {item.source}: {item.reason}"))
                 else:
                     yield item
+            if item is None:
+                complain(printable(f"{path} holds no mail"))
         except SpamdError as error:
-            print(printable(f"spamd-filter: {error}"), file=sys.stderr)
+            complain(printable(str(error)))
             failures.append(error)
 
 
-def _lines(settings: Settings, user: str, as_json: bool, batch: list[Stored]) -> str:
+def _lines(settings: Settings, user: str, as_json: bool, batch: list[Stored]) -> tuple[str, bool]:
+    """The output, and whether the learned stages had a say in it."""
     line = _json_line if as_json else _text_line
     scans = scan_all(settings, user, [stored.raw for stored in batch], words=0)
-    return "".join([line(stored.source, scan.verdicts[0]) for stored, scan in zip(batch, scans, strict=True)])
+    lines = [line(stored.source, scan.verdicts[0]) for stored, scan in zip(batch, scans, strict=True)]
+    return "".join(lines), any(scan.verdicts[0].opinion for scan in scans)
 
 
 def _text_line(source: str, verdict: Verdict) -> str:
@@ -77,12 +91,11 @@ def _text_line(source: str, verdict: Verdict) -> str:
 
 
 def _json_line(source: str, verdict: Verdict) -> str:
-    score = round(verdict.score, 3)
+    rounded = round(verdict.score, 3)
+    crosses = (rounded >= verdict.threshold) != (verdict.score >= verdict.threshold)
     result = {
         "source": source,
-        "score": score
-        if (score >= verdict.threshold) == (verdict.score >= verdict.threshold)
-        else verdict.score,
+        "score": verdict.score if crosses else rounded,
         "spam": verdict.spam,
         "action": verdict.action,
         "threshold": verdict.threshold,

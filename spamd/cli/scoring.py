@@ -1,12 +1,12 @@
 """What `scan` and `explain` share: a pipeline on up-to-date models, opened once in each process."""
 
 import atexit
-import sys
 from collections.abc import Callable
 from functools import cache
 
 import msgspec
 
+from spamd.cli.terminal import complain
 from spamd.config.settings import Settings
 from spamd.errors import TemporaryError
 from spamd.records import Envelope, Mail, Scan
@@ -35,6 +35,6 @@ def _scanner(encoded_settings: bytes, words: int) -> Callable[[list[Mail]], list
         store.refresh()
         Keeper(settings, store).tend()
     except TemporaryError as error:
-        print(f"spamd-filter: using the models as they are: {error}", file=sys.stderr)
+        complain(f"using the models as they are: {error}")
     pipeline = Pipeline(settings, store, words=words)
     return lambda mails: runner.run(pipeline.scan_batch(mails))

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
+from spamd.cli.arguments import address
 from spamd.config.loading import load_settings
 from spamd.config.servers import DEFAULT_MILTER, Listen, parse_address
 from spamd.config.settings import Settings
@@ -33,9 +34,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "SIGHUP reloads the settings; SIGTERM finishes the mail in flight and stops."
     )
     for name, summary in LISTENERS.items():
-        parser.add_argument(f"--{name.replace('_', '-')}", metavar="ADDR", type=_address, help=summary)
+        parser.add_argument(f"--{name.replace('_', '-')}", metavar="ADDR", type=address, help=summary)
     parser.add_argument(
-        "--relay", metavar="ADDR", type=_address, help="the next hop of the SMTP or LMTP proxy"
+        "--relay", metavar="ADDR", type=address, help="the next hop of the SMTP or LMTP proxy"
     )
     parser.add_argument("--workers", metavar="N", type=_worker_count, help="default: one per CPU, at most 4")
     parser.add_argument("--shadow", action="store_true", help="only log verdicts, and change no mail")
@@ -62,7 +63,7 @@ def run(arguments: argparse.Namespace) -> int:
 def _settings(arguments: argparse.Namespace) -> Settings:
     settings = load_settings(arguments.config, arguments.state)
     try:
-        if named := {name: address for name in LISTENERS if (address := getattr(arguments, name))}:
+        if named := {name: given for name in LISTENERS if (given := getattr(arguments, name))}:
             settings = replace(settings, listen=Listen(**named))
         if arguments.relay:
             settings = replace(settings, proxy=replace(settings.proxy, relay=arguments.relay))
@@ -72,13 +73,6 @@ def _settings(arguments: argparse.Namespace) -> Settings:
         settings = replace(settings, daemon=replace(settings.daemon, shadow=True))
     check_routes(settings)
     return replace(settings, workers=arguments.workers or settings.workers)
-
-
-def _address(text: str) -> str:
-    try:
-        return str(parse_address(text))
-    except ValueError as error:
-        raise argparse.ArgumentTypeError(str(error)) from None
 
 
 def _worker_count(text: str) -> int:

@@ -3,7 +3,8 @@
 import argparse
 import sys
 
-from spamd.cli.terminal import printable
+from spamd.cli.opening import open_store
+from spamd.cli.terminal import complain
 from spamd.config.loading import load_settings
 from spamd.config.settings import Settings
 from spamd.errors import SpamdError
@@ -35,10 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     settings = load_settings(arguments.config, arguments.state)
-    # Opening makes a store. A backup of that, after a slip in --state, would replace a good one with nothing.
-    if arguments.action in (_backup, _export) and not Store.exists(settings):
-        raise SpamdError(f"there is no store in {settings.state}; check --config and --state")
-    with Store(settings) as store:
+    with open_store(settings, may_make=arguments.action is _restore) as store:
         arguments.action(arguments, settings, store)
     return 0
 
@@ -60,7 +58,7 @@ def _export(arguments: argparse.Namespace, settings: Settings, store: Store) -> 
     for line in export(store, user):
         print(line)
     if line is None:
-        print(f"spamd-filter: {store.name} holds nothing about {printable(user)}", file=sys.stderr)
+        complain(f"{store.name} holds nothing about {user}")
 
 
 def _rebuild(arguments: argparse.Namespace, settings: Settings, store: Store) -> None:

@@ -11,3 +11,8 @@ def printable(text: str) -> str:
         return text
     encoding = sys.stdout.encoding or "utf-8"
     return text.encode(encoding, "backslashreplace").decode(encoding)
+
+
+def complain(text: object, command: str = "spamd-filter") -> None:
+    """It may name a file, and a file's name may come from a message's subject."""
+    print(*map(printable, f"{command}: {text}".split("\n")), sep="\n", file=sys.stderr)

@@ -4,8 +4,8 @@ import argparse
 import gc
 import os
 
+from spamd.cli.arguments import moment
 from spamd.cli.main import RARE_COLLECTIONS
-from spamd.cli.times import moment
 from spamd.errors import SpamdError
 
 

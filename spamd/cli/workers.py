@@ -29,7 +29,12 @@ class Worker:
         # SQLite's locks do not survive a fork, and multiprocessing's spawn fails under `sudo -u` where it
         # cannot enter the working directory. -P keeps that directory out of the module path.
         command = [sys.executable, "-P", "-m", __name__]
-        self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        # Ctrl-C is for this process alone. The worker inherits the mask, so it is deaf even as it starts.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+        try:
+            self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         self._calls = cast(IO[bytes], self._process.stdin)
         self._results = cast(IO[bytes], self._process.stdout)
         self._busy = False
@@ -45,7 +50,7 @@ class Worker:
         self._busy = False
         with _alive():
             result = pickle.load(self._results)
-        if isinstance(result, SpamdError):
+        if isinstance(result, Exception):
             raise result
         return result
 
@@ -97,7 +102,6 @@ def _send(value: object, pipe: IO[bytes]) -> None:
 
 
 def _serve() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.nice(_NICENESS)
     gc.set_threshold(RARE_COLLECTIONS)
     with suppress(EOFError, BrokenPipeError, pickle.UnpicklingError), open(1, "wb") as results:
@@ -105,7 +109,7 @@ def _serve() -> None:
             function, arguments = pickle.load(sys.stdin.buffer)
             try:
                 result = function(*arguments)
-            except SpamdError as error:
+            except (SpamdError, OSError) as error:
                 result = error
             _send(result, results)
 

@@ -28,6 +28,7 @@ _MAIL_FIELD = re.compile(
 _ONE_MESSAGE = re.compile(r"\d|\.(?:eml|txt)$", re.I)  # the name of a message, as against a folder's
 _FOREIGN = {
     b"PK\x03\x04": "a zip archive: unpack it first",
+    b"%PDF-": "a PDF file",
     b"!BDN": "an Outlook .pst file: convert it with readpst",
     b"\xd0\xcf\x11\xe0": "an Outlook .msg file: save the message as .eml",
     b"// <!-- <mdb": "a Thunderbird index: name the file beside it that has no .msf",
@@ -176,6 +177,8 @@ def _problem(raw: bytes, need_headers: bool) -> str:
         return "not mail but " + next(what for magic, what in _FOREIGN.items() if raw.startswith(magic))
     if raw[256:262] == b"\0ustar":
         return "not mail but a tar archive: unpack it first"
+    if b"\0" in raw[:256] and not _FIELD.match(raw):
+        return "not mail but binary data"
     if need_headers and not (_FIELD.match(raw) and _MAIL_FIELD.search(header_of(raw))):
         return NOT_MAIL
     return ""

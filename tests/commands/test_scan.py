@@ -21,7 +21,11 @@ def test_the_untrained_filter_judges_the_examples(untrained):
         "examples/spam.eml": ("spam", "tag"),
     }
     assert all((float(score) >= 5) == (label == "spam") for label, score, _, _ in lines)
-    assert done.stderr == ""
+    assert done.stderr.endswith("/state has too little training, so only fixed evidence counted\n")
+
+
+def test_a_trained_filter_has_no_remark(trained):
+    assert trained("scan", EXAMPLES).stderr == ""
 
 
 def test_files_maildirs_mboxes_and_stdin(trained, tmp_path):
@@ -62,7 +66,7 @@ def test_it_goes_on_past_what_it_cannot_read_and_escapes_names(untrained, tmp_pa
     (tmp_path / "mail.zip").write_bytes(b"PK\x03\x04")
     (tmp_path / "red\x1b[31m\n.eml").write_bytes(mail.ham(1))
     done = untrained("scan", "absent", "mail.zip", "red\x1b[31m\n.eml", cwd=tmp_path, status=1)
-    assert done.stderr.splitlines() == [
+    assert done.stderr.splitlines()[:-1] == [
         "spamd-filter: absent: No such file or directory",
         "spamd-filter: mail.zip: not mail but a zip archive: unpack it first",
     ]

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from spamd.cli.terminal import printable
+from spamd.cli.terminal import complain, printable
 
 if TYPE_CHECKING:
     from spamd.models.review import Readiness
@@ -107,7 +107,7 @@ def say(heading: str, text: str) -> None:
 
 
 def warn(text: str) -> None:
-    print(f"spamd-train: {printable(text)}", file=sys.stderr)
+    complain(printable(text), "spamd-train")
 
 
 class Progress:

@@ -4,6 +4,7 @@ import argparse
 import time
 from contextlib import closing
 
+from spamd.cli.opening import require_store
 from spamd.cli.terminal import printable
 from spamd.cli.training.place import may_open, source_of_path, state_folder
 from spamd.cli.training.report import Progress, describe_mailbox, say, show_readiness
@@ -24,7 +25,10 @@ def review(arguments: argparse.Namespace) -> int:
     since, until = arguments.since, arguments.until
     if since is not None and until is not None and since >= until:
         raise SpamdError("--since is not before --until")
-    with closing(StoreTarget(load_settings(arguments.config, arguments.state))) as target:
+    settings = load_settings(arguments.config, arguments.state)
+    if not arguments.status:
+        require_store(settings)
+    with closing(StoreTarget(settings)) as target:
         mailbox = arguments.user and _mailbox(target, arguments.user, arguments.status or arguments.misfiled)
         lines = [("Store", target.name)]
         if mailbox:

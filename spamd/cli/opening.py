@@ -1,0 +1,19 @@
+"""Opening a store makes one. An empty store must not hide a slip in --state, or a forgotten sudo."""
+
+from spamd.cli.terminal import complain
+from spamd.config.settings import Settings
+from spamd.errors import SpamdError
+from spamd.store.store import Store
+
+
+def require_store(settings: Settings) -> None:
+    if not Store.exists(settings):
+        raise SpamdError(f"there is no store in {settings.state}; check --config and --state")
+
+
+def open_store(settings: Settings, may_make: bool = False) -> Store:
+    if not may_make:
+        require_store(settings)
+    elif not Store.exists(settings):
+        complain(f"making a new store in {settings.state}")
+    return Store(settings)
