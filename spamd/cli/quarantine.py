@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from spamd.cli.arguments import address, moment, not_empty
+from spamd.cli.opening import open_store
 from spamd.cli.terminal import complain, printable
 from spamd.config.loading import load_settings
 from spamd.config.settings import Settings
@@ -59,11 +60,10 @@ def _add_filters(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     settings = load_settings(arguments.config, arguments.state)
-    # Opening makes a store, and an empty one would hide a slip in --state or a forgotten sudo.
     if not Store.exists(settings):
         print(f"Nothing is held: there is no store in {settings.state}.", file=sys.stderr)
         return 0 if arguments.action == "list" else 1
-    with Store(settings) as store:
+    with open_store(settings) as store:
         if arguments.action == "show":
             _show(arguments, settings, store)
         elif arguments.action == "list":

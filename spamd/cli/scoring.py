@@ -23,11 +23,13 @@ def _scanner(encoded_settings: bytes, words: int) -> Callable[[list[Mail]], list
     # Slow to import, for a process that only hands mail to others.
     import asyncio
 
+    from spamd.cli.opening import require_access
     from spamd.models.keeper import Keeper
     from spamd.pipeline import Pipeline
     from spamd.store.store import Store
 
     settings = msgspec.json.decode(encoded_settings, type=Settings)
+    require_access(settings)
     store, runner = Store(settings), asyncio.Runner()
     atexit.register(store.close)
     atexit.register(runner.close)

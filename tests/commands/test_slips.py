@@ -11,6 +11,7 @@ import pytest
 from spamd import __version__
 from spamd.cli import main
 from spamd.cli.workers import Worker
+from tests.commands.test_scan import EXAMPLES
 from tests.support import mail
 from tests.support.commands import FILTER, TRAIN, run
 
@@ -31,6 +32,17 @@ def test_a_wrong_state_folder_is_no_empty_store(tmp_path, words):
     done = run(*words, "--state", tmp_path / "typo", status=1)
     assert f"there is no store in {tmp_path}/typo" in done.stderr
     assert not (tmp_path / "typo").exists()
+
+
+@pytest.mark.parametrize("words", [("scan", EXAMPLES), ("quarantine", "list"), ("lists", "show")])
+def test_a_forgotten_sudo(untrained, tmp_path, monkeypatch, capsys, words):
+    untrained("lists", "deny", "a.example")
+    state = tmp_path / "state"
+    monkeypatch.setattr(os, "geteuid", lambda: 1234)
+    monkeypatch.setattr(os, "access", lambda path, mode, **_: path != str(state))
+    monkeypatch.setattr(sys, "argv", ["spamd-filter", "--state", str(state), *map(str, words)])
+    assert main.filter_main() == 1
+    assert f"may not write in {state}; run the command with sudo" in capsys.readouterr().err
 
 
 def test_a_command_that_makes_the_store_says_so(untrained):

@@ -159,7 +159,7 @@ def _teach_everyone(arguments: argparse.Namespace, target: Target, progress: Pro
     progress.clear()
     if not arguments.quiet:
         say("Store", target.name)
-        say("Learned", f"{total.learned()}; from {len(homes):,} mailboxes")
+        say("Learned", f"{total.learned()}; from {len(homes):,} mailbox{'es' if len(homes) > 1 else ''}")
         total.show_skipped()
         if readiness:
             show_readiness(readiness)
