@@ -10,23 +10,20 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from spamd.checks.correspondents import note_scans
 from spamd.config.settings import Settings
 from spamd.models.keeper import Keeper
 from spamd.models.review import Readiness
 from spamd.pipeline import Pipeline
 from spamd.records import Action, Envelope, Mail, Outcome, Scan
-from spamd.servers.log import MAX_VALUE, Chore, Log, Value
+from spamd.servers.log import MAX_VALUE, Log, Value
 from spamd.servers.metrics import Event, Metrics
+from spamd.servers.recording import Recorder
 from spamd.servers.spool import MemoryBudget
-from spamd.store.history import Entry
 from spamd.store.store import Store
 from spamd.training import Trainer
 from spamd.verdict.headers import names_of_tests, shown_score
 from spamd.verdict.recipients import hides, most_lenient
 
-MAX_UNWRITTEN_HISTORY = 20_000
-MAX_UNWRITTEN_SCANS = 2000
 MAX_LOGGED_RECIPIENTS = 5
 
 T = TypeVar("T")
@@ -54,11 +51,8 @@ class Services:
         self._reading_store = Store(settings)
         self._store_thread = _StoreThread(settings)
         self._teaching_thread = _StoreThread(settings)  # may wait for a rebuild, which held mail must not
-        self._recording = Chore("writing the history")
+        self._recorder = Recorder(self.in_store, lambda name: self.pipeline.users.resolve(name))
         self._teachers: tuple[Settings, Trainer, Keeper] | None = None
-        self._history: list[Entry] = []
-        self._vouched: list[Scan] = []  # scans that may say who writes to whom
-        self._history_write: asyncio.Task[None] | None = None
         self._scans: dict[asyncio.Task[Any] | None, float] = {}  # when each scan under way began
         self.apply(settings)
 
@@ -77,7 +71,8 @@ class Services:
             scan = await self.pipeline.scan(mail)
             if via == "spamc":  # its client decides what becomes of the mail
                 scan = _at_most_tagged(scan)
-            self._remember(scan, via, time.monotonic() - started)
+            self.counters.scanned(via, most_lenient(scan.verdicts).action, time.monotonic() - started)
+            self._recorder.add(scan)
         except (Exception, asyncio.CancelledError) as error:
             if isinstance(error, asyncio.CancelledError) and (
                 task in self._scans or not task or task.uncancel()
@@ -111,7 +106,7 @@ class Services:
             keeper.follow()
             return outcome
 
-        await self._write_history()  # it holds what the look-ups found when this message was scanned
+        await self._recorder.flush()  # training takes what the look-ups found from the history
         outcome = await self._teaching_thread.run(teach)
         if outcome is not Outcome.UNCHANGED:
             self.counters.count(Event.LEARNED)
@@ -126,8 +121,7 @@ class Services:
 
     def tick(self) -> None:
         """Called once a second. A scan that waits too long is given up, so that its mail goes on."""
-        if self._history and (self._history_write is None or self._history_write.done()):
-            self._history_write = asyncio.create_task(self._write_history())
+        self._recorder.write_soon()
         overdue = time.monotonic() - self.settings.daemon.stuck_seconds
         for task in [task for task, started in self._scans.items() if started < overdue]:
             del self._scans[task]
@@ -135,55 +129,13 @@ class Services:
                 task.cancel()
 
     async def close(self) -> None:
-        await self._write_history()
-        if self._history_write:
-            await self._history_write
+        await self._recorder.flush()
 
     def _teachers_on(self, store: Store) -> tuple[Trainer, Keeper]:
         settings = self.settings
         if self._teachers is None or self._teachers[0] is not settings:
             self._teachers = (settings, Trainer(settings, store), Keeper(settings, store))
         return self._teachers[1:]
-
-    def _remember(self, scan: Scan, via: str, seconds: float) -> None:
-        self.counters.scanned(via, most_lenient(scan.verdicts).action, seconds)
-        if len(self._history) > MAX_UNWRITTEN_HISTORY:
-            return
-        envelope, now = scan.mail.envelope, time.time()
-        for verdict in scan.verdicts:
-            for user in verdict.users:
-                self._history.append(
-                    Entry(
-                        now,
-                        envelope.queue_id,
-                        envelope.sender or "",
-                        verdict.recipient,
-                        user,
-                        scan.message.subject,
-                        shown_score(verdict),
-                        verdict.action,
-                        tuple(names_of_tests(verdict)),
-                        scan.identity,
-                        scan.found,
-                    )
-                )
-        vouched = envelope.outgoing or "FROM_AUTHENTICATED" in scan.found
-        if vouched and len(self._vouched) < MAX_UNWRITTEN_SCANS:
-            self._vouched.append(replace(scan, mail=Mail(envelope, b"")))
-
-    async def _write_history(self) -> None:
-        if not self._history:
-            return
-        entries, self._history = self._history, []
-        vouched, self._vouched = self._vouched, []
-        resolve = self.pipeline.users.resolve
-
-        def write(store: Store) -> None:
-            store.history.add(entries)
-            note_scans(store, resolve, vouched)
-
-        with self._recording.attempt():
-            await self.in_store(write)
 
     def _log_message(self, envelope: Envelope, scan: Scan | None, via: str, result: str, size: int) -> None:
         fields: dict[str, Value] = {"id": envelope.queue_id[:MAX_VALUE] or "-", "via": via, "result": result}

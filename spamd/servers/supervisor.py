@@ -24,7 +24,8 @@ from spamd.servers.children import RELOAD_SIGNAL, Inheritance, Pulse, run_keeper
 from spamd.servers.log import Log
 from spamd.servers.metrics import Event, Metrics
 from spamd.servers.running import note_listeners
-from spamd.servers.sockets import Sockets, admit_local_users, lock_state
+from spamd.servers.sockets import Sockets
+from spamd.servers.state_folder import admit_local_users, lock_state
 from spamd.servers.systemd import notify
 from spamd.store.store import Store
 
