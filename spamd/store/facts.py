@@ -11,6 +11,7 @@ from functools import lru_cache
 from msgspec import Struct
 
 from spamd.store.database import LONGEST_KEY, Counters, Database, Row, pages, slots
+from spamd.store.sqlite import Sqlite
 
 COLUMNS = "owner, kind, key, value, expires_at, number"
 _UPSERT = (
@@ -37,12 +38,14 @@ class Fact(Struct, frozen=True):
 
 class Facts:
     def __init__(
-        self, shared: Database, local: Database, after_write: Callable[[], None] = lambda: None
+        self, shared: Database, local: Sqlite, after_write: Callable[[], None] = lambda: None
     ) -> None:
         self._shared = shared
         self._local = local
         self._after_write = after_write
         self._counters = Counters(shared, "fact_counters")
+        self._version_as_of: object = None
+        self._version = 0
 
     def get(self, owner: str, kind: str, key: str) -> str | None:
         return _value(self._local, owner, kind, key)
@@ -64,9 +67,12 @@ class Facts:
 
     def version(self, *kinds: str) -> int:
         """Differs after a fact of one of these kinds, or of any if none is named, has been put or deleted."""
-        names = ["store", "purged", "unswept", *([f"kind {kind}" for kind in kinds] or ["head"])]
-        sql = f"SELECT value FROM fact_counters WHERE name IN ({slots(len(names))})"
-        return hash(tuple(self._local.query(sql, *names)))
+        as_of = self._local.stamp(), kinds
+        if as_of != self._version_as_of:  # every scan asks, and mostly nothing has changed
+            names = ["store", "purged", "unswept", *([f"kind {kind}" for kind in kinds] or ["head"])]
+            sql = f"SELECT value FROM fact_counters WHERE name IN ({slots(len(names))})"
+            self._version, self._version_as_of = hash(tuple(self._local.query(sql, *names))), as_of
+        return self._version
 
     def put(self, owner: str, kind: str, key: str, value: str = "", expires_at: float | None = None) -> None:
         self.put_many([Fact(owner, kind, key, value, expires_at)])

@@ -60,6 +60,10 @@ class Sqlite(Database):
     def version(self) -> int:
         return refuse_newer(self.query("PRAGMA user_version")[0][0], self.name)
 
+    def stamp(self) -> tuple[int, int]:
+        """Differs after a change by any other connection, or by this one. Cheaper than reading a table."""
+        return self.query("PRAGMA data_version")[0][0], self._connection.total_changes
+
     def _enter_wal_mode(self) -> None:
         # When two processes switch a new file at once, SQLite fails one of them instead of letting it wait.
         deadline = time.monotonic() + _LOCK_SECONDS

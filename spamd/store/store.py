@@ -38,7 +38,7 @@ class Store:
         make_state_folder(settings.state)
         self._settings = settings
         self._durable = durable
-        self._files: dict[str, Database] = {}
+        self._files: dict[str, Sqlite] = {}
         self._server = _postgresql(settings.store, settings.state) if settings.store else None
         self.database = self.part("ledger")
         self.name = self.database.name
@@ -55,7 +55,7 @@ class Store:
         """The connection that has this one of `schema.PARTS`."""
         return self._server or self._file(part, part)
 
-    def _file(self, name: str, part: str) -> Database:
+    def _file(self, name: str, part: str) -> Sqlite:
         if name not in self._files:
             # Only these two may lose their last moments in a power cut.
             synchronous = "NORMAL" if name in ("history", "facts-copy") else "FULL"
@@ -87,7 +87,7 @@ class Store:
 
         if self._server:
             return Facts(self._server, self._file("facts-copy", "facts"), self._replica.after_write)
-        return Facts(self.part("facts"), self.part("facts"))
+        return Facts(self.part("facts"), self._file("facts", "facts"))
 
     @cached_property
     def jobs(self) -> "Jobs":

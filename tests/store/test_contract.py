@@ -224,6 +224,13 @@ def test_the_version_of_a_kind_moves_with_that_kind_alone(store, other):
     assert moved(lambda: store.erase("alice"), "sender")
 
 
+def test_the_version_moves_with_a_change_on_its_own_connection(store):
+    before = store.facts.version("allow")
+    assert store.facts.version("allow") == before
+    store.facts.put("alice", "allow", "a")
+    assert store.facts.version("allow") != before
+
+
 def test_what_must_happen_once_does(open_store, url):
     hosts = [open_store(url) for _ in range(4)]
     for number in range(5):
