@@ -16,6 +16,7 @@ from spamd.servers.spool import Spool
 from spamd.verdict.headers import EDITED_NAMES, Edits, plan_edits
 from spamd.verdict.recipients import Plan, most_lenient, plan
 from spamd.wire.milter import ProtocolError, header_block
+from spamd.wire.smtp import address_in
 
 MAX_RECIPIENTS = 10_000
 MAX_ADDRESS = 2048  # Postfix's limit on a whole SMTP command
@@ -188,19 +189,18 @@ class Conversation:
         return decision
 
     def _can_hold(self, fate: Plan) -> bool:
-        """Only a whole copy, for addresses that we can spell, may take the place of the MTA's."""
+        """Only a whole copy may take the place of the MTA's."""
         return bool(
             self._spool
             and self._spool.whole
             and self._header_whole
             and (self._can_remove_recipients or not fate.deliver)
-            and not any("\ufffd" in verdict.recipient for verdict in fate.hold)
         )
 
 
 def _address(exact: bytes) -> str:
-    text = exact[:MAX_ADDRESS].decode(errors="replace")
-    return text[1:-1] if text.startswith("<") and text.endswith(">") else text
+    """A milter gets the path as the client typed it."""
+    return address_in(exact[:MAX_ADDRESS].decode(errors="replace"))
 
 
 def _host_text(value: bytes) -> str:

@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -19,8 +19,11 @@ if TYPE_CHECKING:  # `quarantine show` must not wait for the classifier's librar
 logger = logging.getLogger(__name__)
 
 
-async def hold(services: "Services", scan: Scan, verdicts: Iterable[Verdict]) -> bool:
+async def hold(services: "Services", scan: Scan, verdicts: Sequence[Verdict]) -> bool:
     """True once a copy for each of these recipients is on disk. If False, deliver their mail instead."""
+    # A release would misspell an address that was not UTF-8.
+    if any("\ufffd" in verdict.recipient for verdict in verdicts):
+        return False
     mail, message = scan.mail, scan.message
     try:
         holds = list({verdict.recipient: _hold(scan, verdict) for verdict in verdicts}.values())

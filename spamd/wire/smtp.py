@@ -28,6 +28,7 @@ _EXTENSION_FOR = {
 _QUOTED = r'"(?:[^"\\]|\\.)*+"'
 _PATH = re.compile(rf'[ \t]*+(<(?:[^>"]++|{_QUOTED})*+>++|(?:[^ \t<"]++|{_QUOTED})++)(.*)')
 _DECORATION = re.compile(rf'(?:(?:[^<"]|{_QUOTED})*+<)*+ *+(?:@[^:]*+:)?')
+_QUOTED_OR_COMMENT = re.compile(rf"({_QUOTED}?)| *+\([^()]*+\) *+")
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 _REPLY_LINE = re.compile(rb"([2-5][0-9][0-9])(?:(-)| |(?=\r?\n))([^\n]*)\n")
 _UNPRINTABLE = re.compile(rb"[\x00-\x1f\x7f]")
@@ -64,8 +65,14 @@ def parse_path(prefix: str, argument: str) -> Path | None:
     if not (found := _PATH.fullmatch(argument, len(prefix))):
         return None
     text, parameters = found.groups()
-    address = text[_DECORATION.match(text).end() :].rstrip("> ")  # type: ignore[union-attr]
-    return Path(text, _well_formed(address), tuple(parameters.split()))
+    return Path(text, _well_formed(address_in(text)), tuple(parameters.split()))
+
+
+def address_in(path: str) -> str:
+    """Where an MTA delivers a path: it drops brackets, a name, a source route and comments."""
+    if "(" in path:
+        path = _QUOTED_OR_COMMENT.sub(r"\1", path)
+    return path[_DECORATION.match(path).end() :].rstrip("> ")  # type: ignore[union-attr]
 
 
 def _well_formed(text: str) -> str:

@@ -65,6 +65,15 @@ def hold(daemon, store):
     return hold
 
 
+def test_mail_for_an_address_that_a_release_could_not_spell_is_delivered_tagged(daemon, store, sink):
+    latin1 = "holds+j\udcf6rg@example.org"
+    with Client(daemon.ports["smtp"]) as client:
+        assert client.send(pest(), latin1).startswith("250")
+    assert store.quarantine.list() == []
+    (delivery,) = sink.wait()
+    assert (delivery.recipients, delivery.header("X-Spam-Flag")) == ([latin1], "YES")
+
+
 def test_the_list_has_the_envelope_subject_and_score(daemon, hold):
     assert daemon.filter("quarantine", "list").stdout == ""
     id = hold(pest("=?utf-8?q?Gr=C3=BC=C3=9Fe?="))[HOLDS]

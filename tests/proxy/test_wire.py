@@ -82,6 +82,8 @@ def test_no_server_can_find_an_early_end_in_what_we_send(text, piece):
         ("FROM:<@x.example:a@b.example>", "<@x.example:a@b.example>", "a@b.example", ()),
         ("FROM:<Name <a@b.example>>", "<Name <a@b.example>>", "a@b.example", ()),
         ("FROM:<a..b.@c.example>", "<a..b.@c.example>", "a..b.@c.example", ()),
+        ("FROM:<a(b)@c.example (d)>", "<a(b)@c.example (d)>", "a@c.example", ()),
+        ('FROM:<"a(b)"@c.example>', '<"a(b)"@c.example>', '"a(b)"@c.example', ()),
         ("FROM:<j\udcf6rg@c.example>", "<j\udcf6rg@c.example>", "j\ufffdrg@c.example", ()),
     ],
 )

@@ -28,6 +28,7 @@ SETTINGS = {
     "users": {
         "holds@example.org": {"actions": {"quarantine": 20}},
         "rejects@example.org": {"actions": {"reject": 20}},
+        "allows@example.org": {"lists": {"allow": ["192.0.2.1"]}},
     },
 }
 USER, HOLDS, REJECTS = "<user@example.org>", "<Holds+tag@Example.org>", "<rejects@example.org>"
@@ -130,6 +131,13 @@ def test_outgoing_mail_is_not_tagged_and_the_login_lasts_one_message(daemon, por
     assert "direction=outgoing" in daemon.log_line("id=OUT ")
 
 
+def test_a_shared_copy_does_not_tell_of_one_recipients_lists(port):
+    alone, shared = (send(port, HAM, ["<allows@example.org>", *others]) for others in ([], [USER]))
+    assert "ALLOW_LISTED" in alone.header("X-Spam-Status")
+    assert shared.header("X-Spam-Score") == alone.header("X-Spam-Score")
+    assert "ALLOW_LISTED" not in str(shared.fields)
+
+
 def test_reject_needs_every_recipient(daemon, port):
     assert send(port, SPAM, [REJECTS], id="REFUSED").status == "550 5.7.1 Message refused as spam"
     assert held(daemon, "REFUSED") == []
@@ -137,6 +145,15 @@ def test_reject_needs_every_recipient(daemon, port):
     assert (result.status, result.recipients, result.header("X-Spam-Flag")) == ("continue", [USER], "YES")
     assert [recipient for recipient, _ in held(daemon, "MIXED")] == [HOLDS[1:-1], REJECTS[1:-1]]
     assert "result=partly-held" in daemon.log_line("id=MIXED ")
+
+
+@pytest.mark.parametrize(
+    "path", ["<@relay.example:holds@example.org>", "<Ann <holds@example.org>>", "<holds(home)@example.org>"]
+)
+def test_a_recipient_is_the_same_mailbox_in_any_spelling_that_postfix_takes(daemon, port, path):
+    queue_id = f"SPELLED{path[1:3].encode().hex()}"
+    assert send(port, SPAM, [path, USER], id=queue_id).recipients == [USER]
+    assert [recipient for recipient, _ in held(daemon, queue_id)] == ["holds@example.org"]
 
 
 @pytest.mark.parametrize("padding", [0, 3_000_000])
