@@ -18,7 +18,7 @@ _LEAST_ODDS = math.exp(TELLING)
 Sizes = tuple[int, int, int, int]  # the site's ham and spam, then the user's
 
 
-@njit(nogil=True, fastmath=True, error_model="numpy")
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def log_odds(site: Rows, own: Rows, sizes: Sizes) -> Values:
     """For each key; 0 for one that says little.
 

@@ -19,7 +19,7 @@ from spamd.store.files import as_owner
 from spamd.store.ledger import Ledger
 
 _GROUP = 100  # users whose lessons are mixed; their tables all stay open
-_REMARK = np.dtype({"names": Remark._fields, "formats": f"i8 ? i8 ? ? ({BINS},)u2".split()})
+_REMARK = np.dtype({"names": Remark._fields, "formats": f"i8 ? i8 ? i1 ({BINS},)u2".split()})
 
 Progress = Callable[[int, int], None]
 Numbers = tuple["array[int]", "array[int]"]  # of a user's ham, and spam

@@ -8,10 +8,11 @@ from msgspec import Struct
 from spamd.classify.likeness import Sketches, near_copies, sketch
 from spamd.features.extract import Features
 from spamd.models.table import CORRECTIONS, Table
+from spamd.models.taste import Junked, is_list_mail
 from spamd.records import Evidence, Lesson, Message, Opinion
 from spamd.verdict.scoring import total
 
-_JUNKED_IN_A_ROW = 4  # fewer may well be spam that came by way of a good list
+_JUNKED_IN_A_ROW = 3  # different posts of one list
 _FEW_KEYS = 12  # many people write the same few words, so such a copy must also have the same sender
 # Points past the threshold: enough to decide, too few to outrank what the models are sure of.
 _OVER, _UNDER = 0.5, 3.0
@@ -24,7 +25,7 @@ class Remark(NamedTuple):
     spam: bool
     sender: int
     mistaken: bool  # our verdict was wrong, or nearly
-    taste: bool  # list mail that was junked, though the site took it for good mail
+    taste: Junked
     sketch: Sketches
 
 
@@ -47,10 +48,6 @@ class Precedent(Struct, frozen=True):
             return Evidence(self.name, max(threshold + _OVER - score, 0.0), self.detail)
         score = total(opinion, [item for item in evidence if self.same_sender and item.name != "DENY_LISTED"])
         return Evidence(self.name, min(threshold - _UNDER - score, 0.0), self.detail)
-
-
-def is_list_mail(message: Message) -> bool:
-    return bool(message.header("list-id") or message.header("list-unsubscribe"))
 
 
 def _sender(message: Message) -> int:
@@ -83,24 +80,28 @@ def precedent(table: Table, message: Message, features: Features) -> Precedent |
     return None
 
 
-def remark_on(lesson: Lesson, features: Features, mistaken: bool, taste: bool) -> Remark:
+def remark_on(lesson: Lesson, features: Features, mistaken: bool, taste: Junked) -> Remark:
     sender = _sender(lesson.message)
     return Remark(lesson.number, lesson.spam, sender, mistaken, taste, sketch(features.wording))
 
 
 def note(table: Table, remark: Remark) -> None:
     """Takes remarks in the ledger's order. Any label overrules earlier ones on its near-copies."""
-    mistaken = remark.mistaken
+    mistaken, against_list = remark.mistaken, remark.taste == Junked.WELCOME_POST
     if table.corrected:
         corrections = table.corrections
+        if remark.sender in corrections["taste"].tolist():
+            against_list = remark.taste >= Junked.POST
+            if remark.taste == Junked.NO:
+                corrections["taste"][corrections["taste"] == remark.sender] = 0
         for slot in _copies(table, remark.sketch):
             if corrections[slot]["spam"] != remark.spam:
                 mistaken = True
                 _clear(table, slot)
-        if not remark.taste and remark.sender in corrections["taste"].tolist():
-            corrections["taste"][corrections["taste"] == remark.sender] = 0
-    if mistaken or remark.taste:
-        _remember(table, remark)
+            elif corrections[slot]["taste"]:
+                against_list = False
+    if mistaken or against_list:
+        _remember(table, remark, against_list)
 
 
 def withdraw(table: Table, lesson: Lesson) -> None:
@@ -115,14 +116,14 @@ def _clear(table: Table, slot: int) -> None:
 
 def seconded(site: Table, lesson: Lesson, features: Features, user: int) -> bool:
     """Notes a dispute with the site's verdict, and says whether another user has disputed a near-copy."""
-    dispute = Remark(lesson.number, lesson.spam, user, True, False, sketch(features.wording))
+    dispute = Remark(lesson.number, lesson.spam, user, True, Junked.NO, sketch(features.wording))
     earlier = site.corrections[_copies(site, dispute.sketch)].tolist()
-    _remember(site, dispute)
+    _remember(site, dispute, False)
     return any(spam == lesson.spam and other != user for _, spam, other, _ in earlier)
 
 
-def _remember(table: Table, remark: Remark) -> None:
-    slot, junked_list = table.corrected % CORRECTIONS, remark.sender if remark.taste else 0
+def _remember(table: Table, remark: Remark, against_list: bool) -> None:
+    slot, junked_list = table.corrected % CORRECTIONS, remark.sender if against_list else 0
     table.corrections[slot] = (remark.number, remark.spam, remark.sender, junked_list)
     table.sketches[slot] = remark.sketch
     table.corrected += 1

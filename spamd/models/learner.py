@@ -10,8 +10,9 @@ from spamd.models.journal import VIOLATORS, Journal, Violator
 from spamd.models.mapped import DamagedModel
 from spamd.models.reading import Readings
 from spamd.models.receipts import Receipt, Receipts
-from spamd.models.sharing import is_shared, is_taste
+from spamd.models.sharing import is_shared
 from spamd.models.table import Table
+from spamd.models.taste import Junked, junked
 from spamd.records import SPAM_SCORE, Lesson
 from spamd.verdict.deception import deception
 
@@ -47,15 +48,16 @@ class Learner:
         readings = Readings(site, features)
         reading, calibration = readings.of(own), readings.calibration
         # Until the stages speak, they have no view to dispute, and every spam is a miss.
-        score, margin, site_margin, taste = 0.0, 0.0, 0.0, False
+        score, margin, site_margin, taste = 0.0, 0.0, 0.0, Junked.NO
         if self.generation.ready:
             score, margin = calibration.points * reading.margin, calibration.centred(reading.margin)
             common = reading if (own.ham, own.spam) == (site.ham, site.spam) else readings.of(None)
-            site_margin, taste = calibration.centred(common.margin), is_taste(lesson, readings, common)
+            site_margin = calibration.centred(common.margin)
+            taste = junked(lesson, readings, margin, site_margin)
             if not own.contrary:
                 row = inputs(reading, lesson.message, calibration)
                 self.journal.note_trial(lesson.spam, lesson.number, score, row)
-        shared = is_shared(site, own, lesson, features, site_margin, taste)
+        shared = is_shared(site, own, lesson, features, site_margin, taste is not Junked.NO)
         self._receipts[lesson.number] = Receipt(0.0, True, shared)
         _count(site, own, features, lesson.spam, 1, shared)
         sign = 1.0 if lesson.spam else -1.0

@@ -66,6 +66,12 @@ class Readings:
         sample = self._features.text[:1000]
         return len(sample) > _LEAST_WORD * len(sample.split())
 
+    def spam_share(self) -> float:
+        """Of the body's words that are telling for the site."""
+        start, stop = self._features.body
+        odds = bayes.log_odds(self._rows[start:stop], NO_ROWS, (*self._sizes, 0, 0))
+        return float((odds > 0).sum() / (np.count_nonzero(odds) + 5))
+
     def from_text(self, reading: Reading) -> float:
         """The part of the margin that the subject, the body and their 4-grams give."""
         features = self._features

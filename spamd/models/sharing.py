@@ -8,13 +8,11 @@ from numpy.typing import NDArray
 
 from spamd.features.extract import Features, extract
 from spamd.models import corrections
-from spamd.models.reading import Reading, Readings
 from spamd.models.table import Table
 from spamd.records import Lesson
 from spamd.store.ledger import Ledger
 
 _FIRM = 1.0  # a site margin beyond this is a firm view
-_PLAIN_SPAM = 0.2
 _MOST_DISPUTED = 0.3  # a user who goes against more of the firm views than this teaches only themselves
 
 _AUDITED_USERS = 20  # the heaviest; the others cannot outweigh the rest of the site
@@ -22,16 +20,6 @@ _AUDITED_LESSONS = 50  # the latest of each class
 _LEAST_LESSONS = 3
 _CONTRARY = -0.05  # users with different mail are near 0.2, a user who labels backwards near -0.2
 _DIMENSIONS = 2**18
-
-
-def is_taste(lesson: Lesson, readings: Readings, site_reading: Reading) -> bool:
-    """Whether this is a list's own post that was junked, and not spam that came by way of the list."""
-    return (
-        lesson.spam
-        and readings.calibration.centred(site_reading.margin) < _PLAIN_SPAM
-        and corrections.is_list_mail(lesson.message)
-        and readings.from_text(site_reading) < _PLAIN_SPAM
-    )
 
 
 def is_shared(

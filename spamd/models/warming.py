@@ -21,6 +21,7 @@ def warm_kernels(message: Message) -> None:
     svm.push(table, keys, ends, (1.0,) * len(ends), svm.square(ends) * svm.weigh(table, keys, ends))
     found = rows.gather(table, keys)
     bayes.familiarity(found)
+    bayes.log_odds(found, NO_ROWS, (1, 1, 1, 1))
     sketch = likeness.sketch(keys)
     likeness.near_copies(sketch, sketch[None])
     reading = Reading(*read(found, NO_ROWS, (1, 1, 1, 1), ends, len(features.words), *features.body))
