@@ -57,7 +57,7 @@ class Learner:
             if not own.contrary:
                 row = inputs(reading, lesson.message, calibration)
                 self.journal.note_trial(lesson.spam, lesson.number, score, row)
-        shared = is_shared(site, own, lesson, features, site_margin, taste is not Junked.NO)
+        shared = is_shared(site, own, lesson, features, site_margin, taste >= Junked.POST)
         self._receipts[lesson.number] = Receipt(0.0, True, shared)
         _count(site, own, features, lesson.spam, 1, shared)
         sign = 1.0 if lesson.spam else -1.0

@@ -21,6 +21,8 @@ from tests.models.teaching import (
 )
 from tests.support import mail
 
+FOOTER = b"Birds mailing list. To leave it or to change your options, write to its owner.\n"
+
 
 def campaign(vocabulary):
     """Six messages with one text, in which one word in twenty varies."""
@@ -80,10 +82,17 @@ def test_a_list_that_one_user_junks_and_another_reads(site):
         site.keeper.rebuild()
 
 
-def test_one_spam_by_way_of_a_list_does_not_condemn_the_list(site):
-    spam = b"List-Id: Birds <birds.lists.example.net>\n" + mail.spam(700)
-    site.learn(spam, True, ANN)
-    assert tagged(site, map(post, range(20))) == 0
+def test_spam_by_way_of_a_list_does_not_condemn_the_list(site):
+    def by_way_of_the_list(number):
+        header = post(number).partition(b"\n\n")[0]
+        return b"%b\n\n%b\n%b" % (header, mail.prose(mail.SPAM, number, words=30).encode(), FOOTER)
+
+    site.train(lessons(ANN, [post(number) + FOOTER for number in range(100, 160)]))
+    for number in range(10):
+        site.learn(by_way_of_the_list(number), True, ANN)
+    for _ in ("at once", "after a rebuild"):
+        assert tagged(site, [post(number) + FOOTER for number in range(20)]) == 0
+        site.keeper.rebuild()
 
 
 def test_a_folder_of_ham_and_then_one_of_spam_from_one_sender_does_not_condemn_them(site):
