@@ -7,31 +7,16 @@ import struct
 
 from benchmarks.common import split
 from spamd.evaluation.corpus import USER
+from tests.support.milter_client import LEADING_SPACE, STEPS, packet
 from tests.support.postfix import transact
 
 _FIELD = re.compile(rb"(?m)^([!-9;-~]+)[ \t]*:(.*(?:\n[ \t].*)*)")
 _CHUNK = 65535
-_LEADING_SPACE = 0x100000
-# For each event, the flags by which a milter asks not to get it and not to answer it (libmilter's mfdef.h).
-_FLAGS = {
-    b"C": (0x1, 0x1000),
-    b"H": (0x2, 0x2000),
-    b"M": (0x4, 0x4000),
-    b"R": (0x8, 0x8000),
-    b"T": (0x200, 0x10000),
-    b"L": (0x20, 0x80),
-    b"N": (0x40, 0x40000),
-    b"B": (0x10, 0x80000),
-}
-
-
-def _packet(command, data=b""):
-    return struct.pack("!I", len(data) + 1) + command + data
 
 
 def _reply(replies):
-    packet = replies.read(struct.unpack("!I", replies.read(4))[0])
-    return packet[:1], packet[1:]
+    reply = replies.read(struct.unpack("!I", replies.read(4))[0])
+    return reply[:1], reply[1:]
 
 
 def _events(raw, recipients, leading_space):
@@ -55,23 +40,23 @@ def milter(port, raw, recipients=(USER,)):
         socket.create_connection(("127.0.0.1", port)) as connection,
         connection.makefile("rwb", 1 << 17) as io,
     ):
-        io.write(_packet(b"O", struct.pack("!III", 6, 0x1FF, 0x1FFFFF)))
+        io.write(packet(b"O", struct.pack("!III", 6, 0x1FF, 0x1FFFFF)))
         io.flush()
         (flags,) = struct.unpack_from("!I", _reply(io)[1], 8)
-        for command, data in _events(raw, recipients, flags & _LEADING_SPACE):
-            unwanted, unanswered = _FLAGS.get(command, (0, 0))
+        for command, data in _events(raw, recipients, flags & LEADING_SPACE):
+            unwanted, unanswered = STEPS.get(command, (0, 0))
             if not flags & unwanted:
-                io.write(_packet(command, data))
+                io.write(packet(command, data))
                 if command != b"D" and not flags & unanswered:
                     io.flush()
                     if (answer := _reply(io))[0] not in b"cs":
                         raise RuntimeError(f"the milter stopped early: {answer}")
-        io.write(_packet(b"E"))
+        io.write(packet(b"E"))
         io.flush()
         answers = [_reply(io)]
         while answers[-1][0] not in b"acdrty":
             answers.append(_reply(io))
-        io.write(_packet(b"A") + _packet(b"Q"))
+        io.write(packet(b"A") + packet(b"Q"))
     joined = b"".join(command + data for command, data in answers)
     if answers[-1][0] == b"t" or b"X-Spam-Unscanned" in joined:
         raise RuntimeError(f"the message was not scanned: {joined[:200]}")

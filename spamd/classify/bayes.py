@@ -6,6 +6,7 @@ import numpy as np
 from numba import njit
 
 from spamd.classify.rows import HAM, SPAM, Rows, Values
+from spamd.features.kernel import kernel
 
 STRENGTH = 0.1  # of the pull toward 0.5; weak, as a word seen once already says much
 TELLING = 2.4  # weaker log-odds are noise, and a spammer could pad with them
@@ -18,7 +19,7 @@ _LEAST_ODDS = math.exp(TELLING)
 Sizes = tuple[int, int, int, int]  # the site's ham and spam, then the user's
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel(fastmath=True, error_model="numpy")
 def log_odds(site: Rows, own: Rows, sizes: Sizes) -> Values:
     """For each key; 0 for one that says little.
 
@@ -83,7 +84,7 @@ def opening(odds: Values, body_start: int, body_end: int) -> float:
     return best_total / best_telling - _CONTRAST * cut_off
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def familiarity(site: Rows) -> tuple[float, float]:
     """The share of these keys that the site has met in ham, and in spam."""
     ham = spam = 0

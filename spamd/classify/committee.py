@@ -4,9 +4,9 @@ import zlib
 
 import msgspec
 import numpy as np
-from numba import njit
 
 from spamd.classify.dissimilarity import Floats, Landmarks, Tables, compare
+from spamd.features.kernel import kernel
 
 _FLOAT = "<f8"
 
@@ -68,7 +68,7 @@ def _checksum(body: bytes) -> bytes:
     return zlib.crc32(body).to_bytes(4)
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc"})  # a sum vectorises only if it may be reordered
+@kernel(fastmath={"reassoc"})  # a sum vectorises only if it may be reordered
 def _margins(row: Floats, tables: Tables, weights: Floats, biases: Floats) -> Floats:
     dissimilarities, margins = compare(row.reshape(1, len(row)), tables), biases.copy()
     measures, samples, points = weights.shape

@@ -8,9 +8,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numba import int64, njit
+from numba import int64
 from numba.extending import intrinsic
 from numpy.typing import NDArray
+
+from spamd.features.kernel import kernel
 
 Floats = NDArray[np.float64]
 Words = NDArray[np.uint64]
@@ -59,7 +61,7 @@ class Landmarks:
         return compare(rows, self.tables)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _describe(rows: Floats) -> tuple[Floats, Words, Floats]:
     """What the measures need to know of each row, besides its values.
 
@@ -111,7 +113,7 @@ def _population_count(typing_context: Any, word: Any) -> Any:
 _count_bits: Any = intrinsic(_population_count)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel(error_model="numpy")
 def compare(rows: Floats, tables: Tables) -> Floats:
     codes, points, point_directions, point_orders, point_order_scales = tables
     directions, orders, order_scales = _describe(rows)

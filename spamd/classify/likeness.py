@@ -1,10 +1,10 @@
 """MinHash sketches, which tell whether two messages are near-copies."""
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from spamd.classify.rows import Keys
+from spamd.features.kernel import kernel
 
 BINS = 64
 NEAR_COPY = 0.5  # the share of words and pairs in common; about one word in five may differ
@@ -12,7 +12,7 @@ NEAR_COPY = 0.5  # the share of words and pairs in common; about one word in fiv
 Sketches = NDArray[np.uint16]
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def sketch(keys: Keys) -> Sketches:
     bins = np.zeros(BINS, np.uint16)
     for key in keys:
@@ -21,7 +21,7 @@ def sketch(keys: Keys) -> Sketches:
     return bins
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def near_copies(one: Sketches, others: Sketches) -> int:
     """A bit for each of `others`, set if it is a near-copy of `one`."""
     found = 0

@@ -8,6 +8,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from spamd.features.kernel import kernel
 from spamd.features.tokens import KEY_BITS
 
 KEY, HAM, SPAM, WEIGHT = range(4)
@@ -43,7 +44,7 @@ def _slot(rows: Rows, key: np.uint32) -> np.uint64:
     return bucket
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def gather(rows: Rows, keys: Keys) -> Rows:
     """Each key's row; zeros for a key that the table lacks."""
     found = np.empty((len(keys), COLUMNS), np.float32)
@@ -56,7 +57,7 @@ def gather(rows: Rows, keys: Keys) -> Rows:
     return found
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def add(rows: Rows, keys: Keys, column: int, amount: float) -> int:
     """Adds to one column of each key's row, and gives the number of keys that were new."""
     new = 0
@@ -68,7 +69,7 @@ def add(rows: Rows, keys: Keys, column: int, amount: float) -> int:
     return new
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def move(old: Rows, new: Rows) -> int:
     """Copies the rows that still say something into an empty table, and gives their number."""
     moved = 0

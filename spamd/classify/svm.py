@@ -12,6 +12,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 from spamd.classify.rows import WEIGHT, Keys, Rows, Values, add, gather
+from spamd.features.kernel import kernel
 
 C = 10.0
 VIOLATION = 0.8  # a margin below this is learned from; 1.0 is no more accurate, and twice the work
@@ -51,12 +52,12 @@ def margin(found: Rows, ends: Ends, by_key: Values) -> float:
     return total
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def weigh(rows: Rows, keys: Keys, ends: Ends) -> float:
     return margin(gather(rows, keys), ends, np.zeros(len(keys), np.float32))
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def push(rows: Rows, keys: Keys, ends: Ends, shares: Shares, amount: float) -> int:
     """Adds `amount` times the message's values to the weights, and gives the number of new keys."""
     new = 0
@@ -67,7 +68,7 @@ def push(rows: Rows, keys: Keys, ends: Ends, shares: Shares, amount: float) -> i
     return new
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def square(ends: Ends) -> float:
     """The squared length of a message's values."""
     total = 0.0

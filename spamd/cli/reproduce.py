@@ -105,7 +105,7 @@ def _last_stage(arguments: argparse.Namespace) -> None:
 def _plots_folder(folder: Path) -> Path | None:
     """Made before the long part, so that a wrong name costs no time."""
     if not find_spec("matplotlib"):
-        print("For plots as well: pip install 'spamd-filter[plots]'", file=sys.stderr)
+        print("For plots as well: pip install '.[plots]' in a clone", file=sys.stderr)
         return None
     try:
         folder.mkdir(parents=True, exist_ok=True)

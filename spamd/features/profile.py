@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from spamd.features.kernel import kernel
 from spamd.records import Message
 
 PROFILE = ("mean capital run", "longest capital run", "capitals", "links")
@@ -36,7 +36,7 @@ def keyword_counts(words: Counter[str], keywords: Sequence[str]) -> NDArray[np.f
     return np.array([words.get(keyword, 0) for keyword in keywords], dtype=np.float64)
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _capital_runs(text: bytes) -> tuple[int, int, int]:
     """The number of runs, the longest, and their total length. Free of branches, which text mispredicts."""
     runs = longest = capitals = run = 0

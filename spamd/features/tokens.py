@@ -8,6 +8,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from spamd.features.kernel import kernel
 from spamd.features.letters import LETTER, MARK, SOLO, SPACE, TABLE_SIZE
 
 KEY_BITS = 22
@@ -151,7 +152,7 @@ def _add_grams(
     return count
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def hash_zones(
     encoded: bytes, lengths: tuple[int, ...], modes: tuple[int, ...], characters: NDArray[np.uint16]
 ) -> tuple[Words, NDArray[np.int32], Words]:

@@ -3,10 +3,10 @@
 import math
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from spamd.classify.committee import Committee
+from spamd.features.kernel import kernel
 from spamd.features.profile import profile
 from spamd.models.calibration import Calibration
 from spamd.models.reading import Reading
@@ -29,7 +29,7 @@ def inputs(reading: Reading, message: Message, calibration: Calibration) -> NDAr
     return _squeeze(margins, tuple(map(float, profile(message))))
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _squeeze(margins: tuple[float, ...], counts: tuple[float, ...]) -> NDArray[np.float64]:
     row = np.empty(INPUTS)
     for place in range(4):

@@ -2,12 +2,12 @@
 
 import numpy as np
 from msgspec import Struct
-from numba import njit
 from numpy.typing import NDArray
 
 from spamd.classify import bayes, svm
 from spamd.classify.rows import COLUMNS, HAM, SPAM, Rows, Values, gather
 from spamd.features.extract import Features
+from spamd.features.kernel import kernel
 from spamd.models.calibration import Calibration
 from spamd.models.table import Table
 
@@ -86,7 +86,7 @@ class Readings:
         )
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def read(
     site: Rows, own: Rows, sizes: bayes.Sizes, ends: svm.Ends, words: int, body_start: int, body_stop: int
 ) -> tuple[float, float, float, Values, float]:
@@ -102,7 +102,7 @@ def read(
     return mean, margin, _OPENING_WEIGHT * bayes.opening(odds, body_start, body_stop), by_key, mean + margin
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def strongest(
     parts: Values, spans: NDArray[np.uint32], start: int, stop: int, positive: bool, count: int
 ) -> NDArray[np.float64]:

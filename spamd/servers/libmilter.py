@@ -18,7 +18,7 @@ from spamd.wire import milter as wire
 try:
     import milter
 except ImportError:
-    raise ConfigError("milter.engine: libmilter needs `pip install 'spamd-filter[libmilter]'`") from None
+    raise ConfigError("milter.engine: libmilter needs `pip install '.[libmilter]'` in a clone") from None
 
 # Every step is taken and answered. The library gives no way to hasten a delayed ACK, and with steps left out
 # it falls silent on a message without a header.

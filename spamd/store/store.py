@@ -162,6 +162,6 @@ def _postgresql(url: str, state: str) -> Database:
         from spamd.store.postgresql import Postgresql
     except ImportError:
         raise ConfigError(
-            "store: PostgreSQL needs an extra: pip install 'spamd-filter[postgresql]'"
+            "store: PostgreSQL needs an extra: pip install '.[postgresql]' in a clone"
         ) from None
     return Postgresql(url, state)

@@ -75,7 +75,7 @@ def test_without_matplotlib_it_prints_tables_and_says_how_to_get_plots(
     assert filter_main() == 0
     out, err = capsys.readouterr()
     assert "120 messages, 60 spam" in out and "svm-ensemble-tuned" in out and "eigenvalues" in out
-    assert "spamd-filter[plots]" in err and not (tmp_path / "plots").exists()
+    assert "[plots]" in err and not (tmp_path / "plots").exists()
 
 
 def test_the_dbn_experiment_pools_enron_without_duplicates_beside_the_write_up(tmp_path):
