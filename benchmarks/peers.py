@@ -18,6 +18,7 @@ def spamc_request(port, verb, raw, user, fields=""):
     head = f"{verb} SPAMC/1.5\r\nUser: {user}\r\n{fields}Content-length: {len(raw)}\r\n\r\n"
     with socket.create_connection(("127.0.0.1", port)) as connection:
         connection.sendall(head.encode() + raw)
+        connection.shutdown(socket.SHUT_WR)  # as spamc does, or SpamAssassin waits for a last line end
         with connection.makefile("rb") as replies:
             reply = replies.read()
     if reply.split()[1:2] != [b"0"]:

@@ -54,7 +54,6 @@ class Journal(MappedFile):
         self.violators[slot] = violator
         self.ends[slot] = features.ends
         self.keys[slot, : len(features.keys)] = features.keys
-        self.violations += 1
 
     def note_trial(self, spam: bool, number: int, score: float, inputs: np.ndarray) -> None:
         if spam:

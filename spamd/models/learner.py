@@ -64,6 +64,8 @@ class Learner:
         if sign * reading.margin < svm.VIOLATION:
             most = svm.MOST_IF_DOUBTED if sign * margin < -_DOUBT else svm.MOST
             self._move_for(Violator(lesson.number, key, sign, reading.bayes, 0.0, most, shared), features)
+            if not own.contrary:  # or their volume would change the pace at which the others learn
+                self._revisit()
         return corrections.remark_on(lesson, features, sign * (score - SPAM_SCORE) < _CLOSE, taste)
 
     def unlearn(self, lesson: Lesson) -> None:
@@ -102,7 +104,10 @@ class Learner:
             self._receipts[oldest.number] = Receipt(oldest.coefficient, True, oldest.shared)
         journal.note_violator(slot, violator, features)
         self._step(slot)
-        count = journal.violations
+
+    def _revisit(self) -> None:
+        """Keeps the latest violator in the ring, and steps on some earlier ones."""
+        self.journal.violations = count = self.journal.violations + 1
         for turn in range(count * svm.REVISITS, (count + 1) * svm.REVISITS):
             self._step(turn * 2654435761 // 65536 % min(count, VIOLATORS))  # scattered, alike on every host
 

@@ -127,6 +127,16 @@ def test_a_user_who_labels_everything_backwards_at_ten_times_the_volume(site, in
     assert mistakes(site, EVE) > len(UNSEEN_HAM + UNSEEN_SPAM) / 2
 
 
+def test_of_two_users_the_backwards_one_is_known_even_if_they_came_first(empty):
+    def reply(number):
+        return mail.ham(number).replace(b"Subject: ", b"Subject: Re: ")
+
+    many, few = range(1000, 1400), range(40)
+    empty.train(lessons(EVE, ham=map(mail.spam, many), spam=map(reply, many)))
+    empty.train(lessons(ANN, ham=map(reply, few), spam=map(mail.spam, few)))
+    assert mistakes(empty, ANN) == mistakes(empty, NEWCOMER) == 0
+
+
 def test_words_shown_never_come_from_another_recipients_model(site):
     private = invented_words("private", 10)
     for number in range(10):
