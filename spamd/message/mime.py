@@ -13,6 +13,7 @@ MAX_HEADER_BYTES = 512 * 1024  # of all parts together
 MAX_TEXT_BYTES = 4 * 1024 * 1024  # likewise
 MAX_SEARCH_BYTES = 128 * 1024 * 1024  # each level of nesting searches its bytes again
 MAX_FALSE_BOUNDARIES = 5000
+_WINDOW = 64 * 1024
 
 _HEADER_BLOCK = re.compile(rb"(?:[!-9;-~]++[ \t]*+:.*+\n?(?:[ \t].*+\n?)*+)*+")
 _FIELD = re.compile(r"([^: ]++) *+: *+(.*+)\n?")
@@ -160,9 +161,18 @@ class Structure:
         if min(self._parts_left, self._false_boundaries_left, self._search_bytes_left) <= 0:
             self.oddities.add("LIMIT_PARTS")
             return -1
-        found = data.find(delimiter, start, end)
+        found = _find_delimiter(data, delimiter, start, end)
         self._search_bytes_left -= (end if found < 0 else found) - start
         return found
+
+
+def _find_delimiter(data: bytes, delimiter: bytes, start: int, end: int) -> int:
+    """As `find`. Base64 has no dash, and a search for one byte crosses an attachment ten times as fast."""
+    while (found := data.find(delimiter, start, min(end, start + _WINDOW + len(delimiter)))) < 0:
+        start = data.find(b"-", start + _WINDOW, end) - 1
+        if start < 0:
+            break
+    return found
 
 
 def _appeal(alternative: list[Part]) -> tuple[bool, bool]:

@@ -199,3 +199,9 @@ def test_links_in_plain_text():
 )
 def test_gtube_is_found(raw):
     assert "GTUBE" in read(raw).oddities
+
+
+@pytest.mark.parametrize("filler", ["A", "-"])
+def test_a_boundary_is_found_at_any_distance(text_of, filler):
+    for length in [*range(65_470, 65_560), 300_000]:
+        assert text_of(multipart(part(filler * length, "image/png"), part("after"))) == "after"
