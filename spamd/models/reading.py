@@ -43,14 +43,17 @@ class Readings:
         """With None, the site's own reading."""
         if user is None:
             return self._read(self._rows, NO_ROWS, 0, 0)
-        return self._read(self._rows, gather(user.rows, self._features.keys), user.ham, user.spam)
+        return self._read(self._rows, self._own_rows(user), user.ham, user.spam)
 
     def uncounted(self, user: Table, spam: bool, shared: bool) -> Reading:
         """For a message that the user has taught: as if Naive Bayes had never counted it."""
-        site, own = self._rows.copy(), gather(user.rows, self._features.keys)
+        site, own = self._rows.copy(), self._own_rows(user)
         site[:, SPAM if spam else HAM] -= shared
         own[:, SPAM if spam else HAM] -= 1
         return self._read(site, own, user.ham, user.spam)
+
+    def _own_rows(self, user: Table) -> Rows:
+        return gather(user.rows, self._features.keys if user.has_grams else self._features.words)
 
     def _read(self, site: Rows, own: Rows, ham: int, spam: int) -> Reading:
         features = self._features

@@ -24,6 +24,7 @@ class Table(MappedFile):
     corrected = Field(6)  # how many corrections were ever noted
     judged, disputed = Field(7), Field(8)  # labels that the site had a firm view on, and that went against it
     contrary = Field(9)  # the user's labels run against those of the site's other users
+    has_grams = Field(10)  # few personal tables do, and the others need not be searched for them
 
     def __init__(self, path: str, capacity: int = 0) -> None:
         super().__init__(path, capacity and _MEMORY_BYTES + capacity * _ROW_BYTES)
@@ -67,4 +68,6 @@ class Table(MappedFile):
             self.ham += change
 
     def push(self, keys: rows.Keys, ends: svm.Ends, shares: svm.Shares, amount: float) -> None:
+        if shares[-1]:
+            self.has_grams = True
         self.used += svm.push(self.rows, keys, ends, shares, amount)
