@@ -25,7 +25,7 @@ _U = np.uint64
 @njit(inline="always")
 def _bucket(rows: Rows, key: np.uint32) -> np.uint64:
     """Its first row. Buckets are in the order of their keys, so a table grows in one sweep."""
-    return (_U(key - 1) * _U(len(rows)) >> _U(KEY_BITS)) & _U(len(rows) - 4)
+    return (_U(key - 1) & _U(2**KEY_BITS - 1)) * _U(len(rows)) >> _U(KEY_BITS + 2) << _U(2)
 
 
 @njit(inline="always")
@@ -40,7 +40,7 @@ def _slot(rows: Rows, key: np.uint32) -> np.uint64:
             passed += passing
         if not passing:
             return bucket + _U(passed)
-        bucket = (bucket + _U(4)) & _U(len(rows) - 1)
+        bucket = bucket + _U(4) if bucket + _U(4) < _U(len(rows)) else _U(0)
     return bucket
 
 

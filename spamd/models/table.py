@@ -16,7 +16,8 @@ _SKETCH_BYTES = CORRECTIONS * BINS * 2
 _MEMORY_BYTES = _SKETCH_BYTES + 64 * _CORRECTION.itemsize
 _ROW_BYTES = 4 * rows.COLUMNS
 _FIRST_CAPACITY = 4096
-_MAX_LOAD = 0.7
+_LARGE = 100_000  # rows
+_MAX_LOAD = 0.75
 
 
 class Table(MappedFile):
@@ -43,7 +44,8 @@ class Table(MappedFile):
         """This table, or a larger one that has replaced it on disk."""
         capacity, needed = len(self.rows), self.used + keys
         while needed > _MAX_LOAD * capacity and capacity < 2**KEY_BITS:
-            capacity *= 2
+            # Small tables are many, and must fit the page cache together. Large ones must be quick.
+            capacity = capacity // 12 * 16 if capacity < _LARGE else min(2 * capacity, 2**KEY_BITS)
         if capacity == len(self.rows):
             return self
         larger = Table(f"{self.path}.new", capacity)
