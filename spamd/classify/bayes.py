@@ -30,6 +30,8 @@ def log_odds(site: Rows, own: Rows, sizes: Sizes) -> Values:
     ham_loan, spam_loan = BORROWED / max(site_ham, 1), BORROWED / max(site_spam, 1)
     # A word seen only in the larger class says less: the smaller had fewer chances to show it.
     tilt = math.sqrt((max(site_spam, own_spam) + 5) / (max(site_ham, own_ham) + 5))
+    # Most of all when that class is spam: a word that a little ham lacks may still be an everyday one.
+    per_spam_seen = 1 / (tilt * max(tilt, 1.0) ** 2)
     per_ham, per_spam = 1 / (own_ham + BORROWED), 1 / (own_spam + BORROWED)
     odds, telling, count = np.zeros(len(site), np.float32), np.empty((len(site), 2), np.float32), 0
     for index in range(len(odds)):
@@ -39,7 +41,7 @@ def log_odds(site: Rows, own: Rows, sizes: Sizes) -> Values:
             ham_rate, spam_rate = ham_rate + own[index, HAM], spam_rate + own[index, SPAM]
             ham, spam = max(ham, own[index, HAM]), max(spam, own[index, SPAM])
         ham_rate, spam_rate = max(ham_rate, 0.0) * per_ham, max(spam_rate, 0.0) * per_spam
-        seen = max(ham * tilt + spam / tilt, 0.0)
+        seen = max(ham * tilt + spam * per_spam_seen, 0.0)
         doubt = STRENGTH / 2 * (ham_rate + spam_rate) + 1e-20
         ratio = np.float32((seen * spam_rate + doubt) / (seen * ham_rate + doubt))
         # Listed without a branch, which would be mispredicted half the time.

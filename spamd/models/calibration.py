@@ -5,6 +5,7 @@ is. The curve follows that quantile from 10 to 3,000 messages of each class, in 
 not adapt to recent scores, as users who report only mistakes would drag them anywhere.
 """
 
+import math
 from functools import lru_cache
 
 from msgspec import Struct
@@ -13,6 +14,7 @@ from spamd.records import SPAM_SCORE
 
 _LEAST_MARGIN = 0.5  # so that a message with nothing known in it, near 0, is never spam
 _MOST_MARGIN = 1.1  # the SVM puts spam at 1
+_MOST_IF_LOPSIDED = 1.3
 _STRICTER = 0.14  # for an opening, which is the most spam-like of many cuts
 
 
@@ -23,8 +25,11 @@ class Calibration(Struct, frozen=True):
     @staticmethod
     @lru_cache(maxsize=16)
     def of(ham: int, spam: int) -> "Calibration":
-        margin = 0.42 + 5 / max(ham, 1) ** 0.5 - 2.3 / max(spam, 1) ** 0.5
-        margin = min(max(margin, _LEAST_MARGIN), _MOST_MARGIN)
+        ham, spam = max(ham, 1), max(spam, 1)
+        margin = min(max(0.42 + 5 / ham**0.5 - 2.3 / spam**0.5, _LEAST_MARGIN), _MOST_MARGIN)
+        # Taught mostly spam, the SVM leans that way on any good mail of a kind that it has not met.
+        lopsided = math.log(max(spam / (2 * ham), 1))
+        margin = min(margin + 0.55 * lopsided / ham**0.5, _MOST_IF_LOPSIDED)
         return Calibration(margin, margin + _STRICTER)
 
     @property

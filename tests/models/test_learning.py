@@ -1,6 +1,10 @@
+import numpy as np
 import pytest
 
+from spamd.classify.bayes import log_odds
 from spamd.evaluation.replay import ScratchFilter
+from spamd.models.calibration import Calibration
+from spamd.models.reading import NO_ROWS
 from tests.models.teaching import (
     ANN,
     UNSEEN_HAM,
@@ -132,3 +136,15 @@ def test_a_message_with_next_to_nothing_in_it_can_be_learned(site, raw):
     site.learn(raw, True, ANN)
     assert verdict(site, raw).spam
     assert mistakes(site) == 0
+
+
+def test_a_site_that_has_learned_mostly_spam_asks_for_more():
+    even, lopsided = Calibration.of(40, 40), Calibration.of(40, 400)
+    assert lopsided.margin > max(even.margin, Calibration.of(15, 15).margin)
+    assert Calibration.of(2000, 20_000).margin == pytest.approx(Calibration.of(2000, 2000).margin, abs=0.05)
+
+
+@pytest.mark.parametrize(("ham", "spam_with_it", "tells"), [(20, 8, False), (20, 200, True), (800, 8, True)])
+def test_a_word_that_a_little_ham_lacks_must_be_common_in_spam_to_tell(ham, spam_with_it, tells):
+    row = np.array([[1, 0, spam_with_it, 0]], np.float32)
+    assert bool(log_odds(row, NO_ROWS, (ham, 800, 0, 0))[0] > 0) == tells
