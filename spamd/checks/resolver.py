@@ -3,8 +3,10 @@
 import asyncio
 import logging
 import time
+from copy import copy
 from typing import Any
 
+import dns.asyncbackend
 import dns.asyncresolver
 import dns.exception
 import dns.name
@@ -41,6 +43,9 @@ class Resolver:
         self._stub.use_edns(0, 0, 1232)  # the size that needs no fragments; longer answers come over TCP
         self._stub.lifetime = settings.timeout
         self._stub.timeout = settings.timeout / len(settings.resolvers)
+        # Only a connected socket hears that nothing listens, and so need not wait for the time-out.
+        self._sockets: Any = copy(dns.asyncbackend.get_backend("asyncio"))
+        self._sockets.datagram_connection_required = lambda: True
         self._timeout = settings.timeout
         self._cache: dict[Question, tuple[float, Answer]] = {}
         self._open: dict[Question, asyncio.Task[Answer | None]] = {}
@@ -72,7 +77,9 @@ class Resolver:
         except (dns.exception.DNSException, ValueError):
             return ()  # there can be no such name
         try:
-            reply = await self._stub.resolve(name, question[1], raise_on_no_answer=False)
+            reply = await self._stub.resolve(
+                name, question[1], raise_on_no_answer=False, backend=self._sockets
+            )
             values = [_value(record, question[1]) for record in reply]
             answer, expiry = tuple(value for value in values if len(value) <= _MAX_TEXT), reply.expiration
         except dns.resolver.NXDOMAIN:

@@ -21,7 +21,7 @@ GTUBE_MAIL = (
 _SEE_LOG = "read `journalctl -u spamd-filter`, then `systemctl restart spamd-filter`"
 _RESOLVER_FIX = (
     "`apt install unbound` puts one on 127.0.0.1, or use a nameserver of /etc/resolv.conf; "
-    "until then mail waits for dns.timeout, and no sender is verified"
+    "until then no sender is verified"
 )
 _LIST_FIX = "resolve with an Unbound of your own that has no forwarder, or take the entry out of dns.lists"
 
