@@ -154,8 +154,7 @@ def run_keeper(given: Inheritance) -> None:
     threading.Thread(target=_refresh_until_orphaned, args=(given,), daemon=True).start()
     os.nice(10)
     settings, tending, expiring = given.settings, Chore("updating the models"), Chore("expiring old data")
-    store = Store(settings)
-    keeper = Keeper(settings, store)
+    store, keeper = Store(settings), None
     next_expiry = 0.0
     while True:
         given.pulse.beat()
@@ -163,10 +162,10 @@ def run_keeper(given: Inheritance) -> None:
             with given.pulse.reloading():
                 settings = given.load_settings()
                 Log(settings).install()
-                old, store = store, Store(settings)
-                keeper = Keeper(settings, store)
+                old, store, keeper = store, Store(settings), None
                 old.close()
         with tending.attempt():
+            keeper = keeper or Keeper(settings, store)
             keeper.tend(lambda done, total: given.pulse.beat())
         if time.monotonic() >= next_expiry:
             next_expiry = time.monotonic() + 60

@@ -1,13 +1,14 @@
 """Opens the store. Each table's module and connection is loaded on first use, for a quick start."""
 
 import os
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 from msgspec import Struct
 
 from spamd.config.settings import Settings
-from spamd.errors import ConfigError, SpamdError
+from spamd.errors import ConfigError, SpamdError, TemporaryError
 from spamd.store.database import Database
 from spamd.store.files import make_state_folder
 from spamd.store.sqlite import Sqlite
@@ -40,8 +41,13 @@ class Store:
         self._durable = durable
         self._files: dict[str, Sqlite] = {}
         self._server = _postgresql(settings.store, settings.state) if settings.store else None
-        self.database = self.part("ledger")
-        self.name = self.database.name
+        self.name = self._server.name if self._server else self._path("ledger")
+        with suppress(TemporaryError):  # scans need no ledger, and whatever does will meet the fault again
+            self.part("ledger")
+
+    @property
+    def database(self) -> Database:
+        return self.part("ledger")
 
     @staticmethod
     def exists(settings: Settings) -> bool:
@@ -59,9 +65,11 @@ class Store:
         if name not in self._files:
             # Only these two may lose their last moments in a power cut.
             synchronous = "NORMAL" if name in ("history", "facts-copy") else "FULL"
-            path = os.path.join(self._settings.state, f"{name}.sqlite")
-            self._files[name] = Sqlite(path, [part], synchronous if self._durable else "OFF")
+            self._files[name] = Sqlite(self._path(name), [part], synchronous if self._durable else "OFF")
         return self._files[name]
+
+    def _path(self, name: str) -> str:
+        return os.path.join(self._settings.state, f"{name}.sqlite")
 
     @cached_property
     def _replica(self) -> "Replica":

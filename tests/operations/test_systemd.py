@@ -30,6 +30,12 @@ def test_every_unit_verifies(units):
     assert run("systemd-analyze", "verify", *paths).stderr == ""
 
 
+def test_the_account_can_be_made(units, tmp_path):
+    (tmp_path / "etc").mkdir()
+    run("systemd-sysusers", f"--root={tmp_path}", "-", stdin=(units / "spamd-filter.sysusers").read_bytes())
+    assert (tmp_path / "etc" / "passwd").read_text().startswith("spamd-filter:")
+
+
 @pytest.mark.parametrize("name, most", [("spamd-filter", 24), ("spamd-digest", 24), ("spamd-train", 30)])
 def test_every_service_is_sandboxed(units, name, most):
     """`most` is in tenths. Training runs as root, to read every Maildir."""
@@ -48,3 +54,9 @@ def test_a_restart_refuses_no_connection(tmp_path, ending):
             assert waiting.result().header("X-Spam-Flag") == "YES"
         finally:
             daemon.stop()
+
+
+def test_systemd_never_gives_up_on_the_daemon(units):
+    lines = (units / "spamd-filter.service").read_text().splitlines()
+    assert {"Restart=always", "StartLimitIntervalSec=0"} <= set(lines)
+    assert not [line for line in lines if line.startswith("RestartPrevent")]

@@ -17,7 +17,7 @@ from spamd.errors import TemporaryError
 from tests.support.commands import FILTER, run
 from tests.support.daemon import Daemon
 from tests.support.disk import small_disk
-from tests.support.mail import GTUBE, compose
+from tests.support.mail import GTUBE, compose, ham, spam, write_maildir
 from tests.support.milter_client import MilterClient, send
 from tests.support.waiting import free_port, wait_for
 
@@ -189,6 +189,24 @@ def test_a_killed_daemon_leaves_nothing_in_the_way_of_the_next(tmp_path):
     assert not list(state.glob("*.sock"))
 
 
+@pytest.mark.parametrize("name", ["ledger", "history", "quarantine", "facts"])
+def test_a_damaged_store_file_does_not_stop_the_mail(tmp_path, name):
+    daemon = Daemon(tmp_path, actions={"quarantine": 20} if name == "quarantine" else {})
+    good = write_maildir(tmp_path / "good", map(ham, range(30)))
+    daemon.train(
+        "--user", "user", "--ham", good, "--spam", write_maildir(tmp_path / "bad", map(spam, range(30)))
+    )
+    damaged = daemon.state / f"{name}.sqlite"
+    damaged.write_bytes(b"not a database" * 100)
+    with daemon:
+        results = [send(daemon.ports["milter"], raw) for raw in (spam(99), SPAM)]
+        daemon.log_line(f"{name}.sqlite is damaged")
+    header = "X-Spam-Unscanned" if name == "facts" else "X-Spam-Flag"
+    assert all(result.status == "continue" and result.header(header) for result in results)
+    assert "process" not in daemon.log()
+    assert damaged.read_bytes() == b"not a database" * 100
+
+
 @pytest.fixture
 def state(tmp_path):
     with small_disk(tmp_path / "state", 200, mode="700") as folder:
@@ -262,15 +280,3 @@ def test_under_systemd_it_takes_the_socket_and_reports(tmp_path):
             hear(b"STOPPING=1")
         finally:
             assert daemon.stop() == 0
-
-
-@pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="systemd is not installed")
-def test_the_units_verify_and_are_sandboxed(tmp_path):
-    run(FILTER, "files", tmp_path / "out")
-    units = tmp_path / "out" / "systemd"
-    service = units / "spamd-filter.service"
-    assert run("systemd-analyze", "verify", service, units / "spamd-filter.socket").stderr == ""
-    run("systemd-analyze", "security", "--offline=true", "--threshold=24", service)
-    (tmp_path / "etc").mkdir()
-    run("systemd-sysusers", f"--root={tmp_path}", "-", stdin=(units / "spamd-filter.sysusers").read_bytes())
-    assert (tmp_path / "etc" / "passwd").read_text().startswith("spamd-filter:")

@@ -155,7 +155,7 @@ def test_a_newer_store_is_refused_untouched(open_store, url, next_release, monke
 def test_a_damaged_file_is_named_and_left_alone(open_store, tmp_path):
     (tmp_path / "ledger.sqlite").write_bytes(b"not a database" * 100)
     with pytest.raises(TemporaryError, match=r"ledger.sqlite is damaged .* restore a backup"):
-        open_store(None, state=tmp_path)
+        open_store(None, state=tmp_path).ledger.marks()
     assert (tmp_path / "ledger.sqlite").read_bytes() == b"not a database" * 100
 
 
