@@ -13,7 +13,7 @@ from spamd.verdict.domains import registered
 from spamd.verdict.weights import WEIGHTS, evidence
 
 _MAX_VALUE = 4096
-_PIECE = re.compile(r'"(?:[^"\\]|\\.)*+"?|\\.|[()]|[^"()\\]++', re.S)
+_PIECE = re.compile(r'"(?>[^"\\]|\\.)*+"?|\\.|[()]|[^"()\\]++', re.S)
 _METHOD = re.compile(r"\s*+(spf|dkim|dmarc|arc)(?:/1)?\s*+=\s*+(\w+)")
 _PROPERTY = re.compile(r"\s(\w++\.[\w-]++)\s*+=\s*+(\S++)")
 _POLICY = re.compile(r"\b(?:p|policy|policy\.dmarc)=(reject|quarantine)")

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 _MAX_HEADER = 128 * 1024
 _BLANK_LINE = re.compile(rb"\n\r?\n")
-_FIELD = re.compile(r"(?m)^([!-9;-~]++)[ \t]*+:(.*+(?:\n[ \t].*+)*+)")
+_FIELD = re.compile(r"(?m)^([!-9;-~]++)[ \t]*+:(.*+(?>\n[ \t].*+)*+)")
 _LOGGED_IN = re.compile(r"\swith\s+\w*smtps?a\b")  # RFC 3848
 
 

@@ -9,7 +9,7 @@ from msgspec import Meta, field
 
 from spamd.config.section import Section
 
-_DOMAIN = re.compile(r"(?:[a-z0-9_-]{1,63}\.)*+[a-z0-9_-]{1,63}")
+_DOMAIN = re.compile(r"(?>[a-z0-9_-]{1,63}\.)*+[a-z0-9_-]{1,63}")
 _LOCAL_PART = re.compile(r'[^\s<>@,;*"]{1,64}')
 _NETWORK = re.compile(r"[\d.]+(?:/.*)?|[0-9a-f]*:[0-9a-f:.]+(?:/.*)?")
 _RESOLVER = re.compile(r"(?:inet:)?(?:\[(.+)\]|([\d.]+))(?::(\d{1,5}))?")

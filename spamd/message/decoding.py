@@ -6,7 +6,7 @@ import re
 import webencodings
 
 # Careless senders leave question marks unescaped. A few are let through, so that the search stays linear.
-_ENCODED_WORD = re.compile(r"=\?([^?\s*]*+)[^?\s]*+\?([bBqQ])\?([^?]*+(?:\?(?!=)[^?]*+){0,8}+)\?=")
+_ENCODED_WORD = re.compile(r"=\?([^?\s*]*+)[^?\s]*+\?([bBqQ])\?([^?]*+(?>\?(?!=)[^?]*+){0,8}+)\?=")
 # `binascii` misses a soft line break with padding, and after one with a bare CR drops all up to the next LF.
 _ODD_SOFT_BREAK = re.compile(rb"=(?:[ \t]++\r?\n|\r(?!\n))")
 _MAX_BASE64_RUNS = 5000

@@ -7,10 +7,10 @@ from spamd.message.decoding import decode_words, to_text
 
 MAX_VALUE = 4096
 
-_QUOTED = r'"((?:[^"\\]++|\\.)*+)"?'
+_QUOTED = r'"((?>[^"\\]++|\\.)*+)"?'
 _TOKEN = re.compile(r"""[\s"']*+([^\s;("',]*+)""")
 # A bare value may hold spaces, as file names do, but ends where a sender forgot the semicolon.
-_BARE = r"((?:[^;\s]++|\s++(?!(?i:charset|boundary)=))*+)"
+_BARE = r"((?>[^;\s]++|\s++(?!(?i:charset|boundary)=))*+)"
 _PARAMETER = re.compile(rf'[;\s]([^\s=;"]++)\s*+=\s*+(?:{_QUOTED}|{_BARE})')
 _SECTION = re.compile(r"([^*]+)\*(\d{0,3})(\*?)")
 _PERCENT = re.compile(rb"%([0-9a-fA-F]{2})")

@@ -15,7 +15,7 @@ MAX_SEARCH_BYTES = 128 * 1024 * 1024  # each level of nesting searches its bytes
 MAX_FALSE_BOUNDARIES = 5000
 _WINDOW = 64 * 1024
 
-_HEADER_BLOCK = re.compile(rb"(?:[!-9;-~]++[ \t]*+:.*+\n?(?:[ \t].*+\n?)*+)*+")
+_HEADER_BLOCK = re.compile(rb"(?>[!-9;-~]++[ \t]*+:.*+\n?(?>[ \t].*+\n?)*+)*+")
 _FIELD = re.compile(r"([^: ]++) *+: *+(.*+)\n?")
 _PROLOGUE = re.compile(rb"(?:\xef\xbb\xbf)?(?:>?From (?! *:).{0,1000}\n)?")
 _BLANK_LINE = re.compile(rb"\n\r?\n")

@@ -16,7 +16,7 @@ LINE_LENGTH = 78
 
 # The fields that `plan_edits` needs to see. The line end in front makes the search a quick one.
 EDITED_NAMES = rb"(?i:x-spam(?:-[!-9;-~]*+)?|authentication-results|subject)"
-_EDITED_FIELD = re.compile(rb"\n(" + EDITED_NAMES + rb")[ \t]*+:(.*+(?:\n[ \t].*+)*+)")
+_EDITED_FIELD = re.compile(rb"\n(" + EDITED_NAMES + rb")[ \t]*+:(.*+(?>\n[ \t].*+)*+)")
 _FIELD_START = re.compile(rb"[!-9;-~]++[ \t]*+:|\r?\n")
 _PROLOGUE = re.compile(rb"(?:\xef\xbb\xbf)?(?:From (?![ \t]*:).{0,1000}\n)?")
 _BLANK_LINE = re.compile(rb"\n\r?\n")

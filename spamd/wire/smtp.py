@@ -25,9 +25,9 @@ _EXTENSION_FOR = {
     "ORCPT": "DSN",
 }
 # Postfix passes a command on as its client typed it: perhaps with a space after the colon, or no brackets.
-_QUOTED = r'"(?:[^"\\]|\\.)*+"'
-_PATH = re.compile(rf'[ \t]*+(<(?:[^>"]++|{_QUOTED})*+>++|(?:[^ \t<"]++|{_QUOTED})++)(.*)')
-_DECORATION = re.compile(rf'(?:(?:[^<"]|{_QUOTED})*+<)*+ *+(?:@[^:]*+:)?')
+_QUOTED = r'"(?>[^"\\]|\\.)*+"'
+_PATH = re.compile(rf'[ \t]*+(<(?>[^>"]++|{_QUOTED})*+>++|(?>[^ \t<"]++|{_QUOTED})++)(.*)')
+_DECORATION = re.compile(rf'(?>(?>[^<"]|{_QUOTED})*+<)*+ *+(?:@[^:]*+:)?')
 _QUOTED_OR_COMMENT = re.compile(rf"({_QUOTED}?)| *+\([^()]*+\) *+")
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 _REPLY_LINE = re.compile(rb"([2-5][0-9][0-9])(?:(-)| |(?=\r?\n))([^\n]*)\n")

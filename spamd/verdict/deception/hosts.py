@@ -22,7 +22,7 @@ from spamd.verdict.domains import (
 _BRAND_SHAPES = {shape: brand for brand in known.BRANDS if len(brand) > 5 for shape in near_spellings(brand)}
 _BRAND_SHAPES |= {"aple": "apple", "gmal": "gmail", "fedex": "fedex"}
 _NUMERIC = re.compile(r"(?:(?:0x[0-9a-f]+|\d+)\.){3}(?:0x[0-9a-f]+|\d+)|0x[0-9a-f]{8}|\d{8,12}")
-_PLAIN = re.compile(r"(?:[a-z0-9-]{1,40}+\.){1,5}+[a-z]{2,24}+")
+_PLAIN = re.compile(r"(?>[a-z0-9-]{1,40}+\.){1,5}+[a-z]{2,24}+")
 _ANONYMOUS = tuple("." + host for host in known.ANONYMOUS_HOSTS)
 _COUNTER = re.compile(
     r"(?:\w*(?:click|link|track)\w*|cl|clk|ct|e|el|em|email|go|l|lnk|news|r|t|tr|trk|url)\d*\."
