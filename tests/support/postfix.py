@@ -43,13 +43,14 @@ smtpd_error_sleep_time = 0
 notify_classes =
 message_size_limit = 52428800
 queue_run_delay = 1s
-minimal_backoff_time = 1s
+# With 1s a retry may come at once, find the file still locked, and be put off for a minute.
+minimal_backoff_time = 2s
 maximal_backoff_time = 2s
 """
 
 MASTER = """\
 cleanup   unix  n - n - 0 cleanup
-qmgr      unix  n - n 300 1 qmgr
+qmgr      unix  n - n 1 1 qmgr
 rewrite   unix  - - n - - trivial-rewrite
 bounce    unix  - - n - 0 bounce
 defer     unix  - - n - 0 bounce
