@@ -26,7 +26,7 @@ class Sqlite(Database):
                     _create(path)
                 with as_owner(os.path.dirname(path)):
                     self._connection = sqlite3.connect(
-                        path, _LOCK_SECONDS, isolation_level=None, check_same_thread=False
+                        path, timeout=_LOCK_SECONDS, isolation_level=None, check_same_thread=False
                     )
                     on_failure.callback(self.close)
                     self._prepare(parts, synchronous)
