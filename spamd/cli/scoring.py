@@ -39,4 +39,5 @@ def _scanner(encoded_settings: bytes, words: int) -> Callable[[list[Mail]], list
     except TemporaryError as error:
         complain(f"using the models as they are: {error}")
     pipeline = Pipeline(settings, store, words=words)
-    return lambda mails: runner.run(pipeline.scan_batch(mails))
+    # `runner.run` would format the whole result as text, as it resets its signal handler.
+    return lambda mails: runner.get_loop().run_until_complete(pipeline.scan_batch(mails))

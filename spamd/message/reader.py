@@ -25,7 +25,8 @@ _INVISIBLE = (
 )
 _INVISIBLE_RUN = re.compile(f"[{_INVISIBLE}][{_INVISIBLE}]*+")  # a set in front makes the search quick
 _SPLIT_WORD = re.compile(f"[\u200b-\u200d\u2060-\u2064\ufeff](?<=[A-Za-z].)[{_INVISIBLE}]{{0,9}}[A-Za-z]")
-_URL = re.compile(r"""[Hh](?i:ttps?)://[^\s<>"']{1,250}""")
+# The scheme is found by looking back: a search for the colon is many times as quick as one for a letter.
+_URL = re.compile(r"""://(?:(?<=((?i:http))://)|(?<=((?i:https))://))[^\s<>"']{1,250}""")
 _OTHERS_TAGS = r"\[(?i:spam)\??\]|\*{3,5} ?(?i:spam) ?\*{3,5}|\{Spam\??\}"
 
 
@@ -98,8 +99,8 @@ class _Body:
                 page = page or Page()
                 text = page.read(text)
             else:
-                urls = islice(_URL.finditer(text), 10 * MAX_LINKS) if "://" in text else ()
-                self._links += [(url[0].rstrip(".,;:)]"), "") for url in urls]
+                urls = islice(_URL.finditer(text), 10 * MAX_LINKS)
+                self._links += [((url[1] or url[2]) + url[0].rstrip(".,;:)]"), "") for url in urls]
             texts.append(text)
         if page is None:
             return " ".join(texts), ""
