@@ -44,8 +44,8 @@ class Resolver:
         self._stub.lifetime = settings.timeout
         self._stub.timeout = settings.timeout / len(settings.resolvers)
         # Only a connected socket hears that nothing listens, and so need not wait for the time-out.
-        self._sockets: Any = copy(dns.asyncbackend.get_backend("asyncio"))
-        self._sockets.datagram_connection_required = lambda: True
+        self._sockets = copy(dns.asyncbackend.get_backend("asyncio"))
+        self._sockets.datagram_connection_required = lambda: True  # type: ignore[method-assign]
         self._timeout = settings.timeout
         self._cache: dict[Question, tuple[float, Answer]] = {}
         self._open: dict[Question, asyncio.Task[Answer | None]] = {}
