@@ -15,7 +15,7 @@ from spamd.records import SPAM_SCORE
 _LEAST_MARGIN = 0.5  # so that a message with nothing known in it, near 0, is never spam
 _MOST_MARGIN = 1.1  # the SVM puts spam at 1
 _MOST_IF_LOPSIDED = 1.3
-_LEAST_OPENING = 0.62  # an opening is the most spam-like of many cuts; lower, and it tags good mail
+_STRICTER = 0.14  # for an opening, which is the most spam-like of many cuts
 
 
 class Calibration(Struct, frozen=True):
@@ -27,7 +27,8 @@ class Calibration(Struct, frozen=True):
     def of(ham: int, spam: int) -> "Calibration":
         ham, spam = max(ham, 1), max(spam, 1)
         margin = min(max(0.42 + 5 / ham**0.5 - 2.3 / spam**0.5, _LEAST_MARGIN), _MOST_MARGIN)
-        opening = max(margin, _LEAST_OPENING)
+        # An opening is judged by Naive Bayes alone, which is more guarded where spam outnumbers ham.
+        opening = margin + _STRICTER - 0.1 * math.log(min(max(spam / ham, 1), 4))
         # Taught mostly spam, the SVM leans that way on any good mail of a kind that it has not met.
         lopsided = math.log(max(spam / (2 * ham), 1))
         margin = min(margin + 0.55 * lopsided / ham**0.5, _MOST_IF_LOPSIDED)
