@@ -17,6 +17,7 @@ from spamd.models.refit import refit
 from spamd.models.review import Readiness, misfiled, readiness
 from spamd.records import Lesson
 from spamd.store.files import as_owner, open_private
+from spamd.store.ledger import Ledger
 from spamd.store.store import Store
 
 _BATCH = 100  # changes under one hold of the lock
@@ -33,8 +34,13 @@ class Keeper:
     def __init__(self, settings: Settings, store: Store) -> None:
         self._state = settings.state
         self._folder = models_folder(settings.state)
-        self._ledger = store.ledger
+        self._store = store
         self._learner: Learner | None = None
+
+    @property
+    def _ledger(self) -> Ledger:
+        """Opened on use, so that a damaged one fails the work at hand and not the keeper's process."""
+        return self._store.ledger
 
     def follow(self) -> None:
         """Once it returns, the next scan of every process reflects all that the ledger held when it began."""

@@ -154,7 +154,8 @@ def run_keeper(given: Inheritance) -> None:
     threading.Thread(target=_refresh_until_orphaned, args=(given,), daemon=True).start()
     os.nice(10)
     settings, tending, expiring = given.settings, Chore("updating the models"), Chore("expiring old data")
-    store, keeper = Store(settings), None
+    store = Store(settings)
+    keeper = Keeper(settings, store)
     next_expiry = 0.0
     while True:
         given.pulse.beat()
@@ -162,10 +163,10 @@ def run_keeper(given: Inheritance) -> None:
             with given.pulse.reloading():
                 settings = given.load_settings()
                 Log(settings).install()
-                old, store, keeper = store, Store(settings), None
+                old, store = store, Store(settings)
+                keeper = Keeper(settings, store)
                 old.close()
         with tending.attempt():
-            keeper = keeper or Keeper(settings, store)
             keeper.tend(lambda done, total: given.pulse.beat())
         if time.monotonic() >= next_expiry:
             next_expiry = time.monotonic() + 60

@@ -42,7 +42,8 @@ class Store:
         self._files: dict[str, Sqlite] = {}
         self._server = _postgresql(settings.store, settings.state) if settings.store else None
         self.name = self._server.name if self._server else self._path("ledger")
-        with suppress(TemporaryError):  # scans need no ledger, and whatever does will meet the fault again
+        # This makes the file that `exists` looks for. Scans need no ledger; all else meets its fault on use.
+        with suppress(TemporaryError):
             self.part("ledger")
 
     @property
